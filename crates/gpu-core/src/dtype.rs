@@ -1,0 +1,175 @@
+//! The table of element types.
+
+use std::fmt;
+use std::str::FromStr;
+
+use crate::Error;
+
+/// How the bits of a [`DType`] are read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Kind {
+    /// A byte that is zero or not.
+    Bool,
+    /// An unsigned integer.
+    Unsigned,
+    /// A two's-complement integer.
+    Signed,
+    /// A float of 16 bits or more, with infinities and NaNs, that kernels compute with.
+    Float,
+    /// A float of 8 bits or fewer, which is only stored and converted.
+    SmallFloat,
+}
+
+struct Row {
+    name: &'static str,
+    bits: u32,
+    kind: Kind,
+    container_len: u32,
+    cpp_name: &'static str,
+}
+
+macro_rules! dtypes {
+    ($($(#[$doc:meta])* $variant:ident:
+        $name:literal, $bits:literal, $kind:ident, $container_len:literal, $cpp_name:literal;)*) => {
+        /// The type of an element.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        #[non_exhaustive]
+        pub enum DType {
+            $($(#[$doc])* $variant,)*
+        }
+
+        impl DType {
+            /// Every type.
+            pub const ALL: &[Self] = &[$(Self::$variant),*];
+
+            const fn row(self) -> Row {
+                match self {
+                    $(Self::$variant => Row {
+                        name: $name,
+                        bits: $bits,
+                        kind: Kind::$kind,
+                        container_len: $container_len,
+                        cpp_name: $cpp_name,
+                    },)*
+                }
+            }
+        }
+    };
+}
+
+// Columns: name, bits, kind, elements in a container, the C++ type that stores it.
+dtypes! {
+    /// A byte that is zero or not.
+    Bool: "bool", 8, Bool, 1, "ww::u8";
+    /// `u8`.
+    U8: "u8", 8, Unsigned, 1, "ww::u8";
+    /// `u16`.
+    U16: "u16", 16, Unsigned, 1, "ww::u16";
+    /// `u32`.
+    U32: "u32", 32, Unsigned, 1, "ww::u32";
+    /// `u64`.
+    U64: "u64", 64, Unsigned, 1, "ww::u64";
+    /// `i8`.
+    I8: "i8", 8, Signed, 1, "ww::i8";
+    /// `i16`.
+    I16: "i16", 16, Signed, 1, "ww::i16";
+    /// `i32`.
+    I32: "i32", 32, Signed, 1, "ww::i32";
+    /// `i64`.
+    I64: "i64", 64, Signed, 1, "ww::i64";
+    /// IEEE half precision.
+    F16: "f16", 16, Float, 1, "ww::f16";
+    /// The upper half of an `f32`.
+    BF16: "bf16", 16, Float, 1, "ww::bf16";
+    /// `f32`.
+    F32: "f32", 32, Float, 1, "ww::f32";
+    /// `f64`.
+    F64: "f64", 64, Float, 1, "ww::f64";
+}
+
+impl DType {
+    /// The name that [`Display`](fmt::Display) writes and [`FromStr`] reads.
+    pub const fn name(self) -> &'static str {
+        self.row().name
+    }
+
+    /// The bits of one element.
+    pub const fn bits(self) -> u32 {
+        self.row().bits
+    }
+
+    /// How the bits are read.
+    pub const fn kind(self) -> Kind {
+        self.row().kind
+    }
+
+    /// The elements in one container, the unit in which vendor libraries store this type. It is 1
+    /// unless the type is packed.
+    pub const fn container_len(self) -> u32 {
+        self.row().container_len
+    }
+
+    /// The bytes of one container, and so of one element unless the type is packed.
+    pub const fn container_bytes(self) -> u32 {
+        self.container_len() * self.bits() / 8
+    }
+
+    /// Whether elements share bytes. Such data lives in `u8` buffers, beside a descriptor.
+    pub const fn is_packed(self) -> bool {
+        !self.bits().is_multiple_of(8)
+    }
+
+    /// The type that stores it in kernel source.
+    pub const fn cpp_name(self) -> &'static str {
+        self.row().cpp_name
+    }
+
+    /// The unsigned integer of the same width, as which kernels move values that they do not read.
+    pub fn unsigned(self) -> Option<Self> {
+        let fits = |other: &Self| other.kind() == Kind::Unsigned && other.bits() == self.bits();
+        Self::ALL.iter().copied().find(fits)
+    }
+}
+
+impl fmt::Display for DType {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.pad(self.name())
+    }
+}
+
+impl FromStr for DType {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self, Error> {
+        Self::ALL.iter().copied().find(|dtype| dtype.name() == name).ok_or_else(|| {
+            let known: Vec<_> = Self::ALL.iter().map(|dtype| dtype.name()).collect();
+            Error::Invalid(format!("unknown data type {name:?}; use one of {}", known.join(", ")))
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_read_back() {
+        for &dtype in DType::ALL {
+            assert_eq!(dtype.to_string().parse(), Ok(dtype));
+        }
+    }
+
+    #[test]
+    fn an_unknown_name_lists_the_known_ones() {
+        let message = "f33".parse::<DType>().unwrap_err().to_string();
+        assert!(message.contains("\"f33\"") && message.contains("bf16"), "{message}");
+    }
+
+    #[test]
+    fn values_move_as_the_unsigned_type_of_their_width() {
+        assert_eq!(DType::BF16.unsigned(), Some(DType::U16));
+        assert_eq!(DType::Bool.unsigned(), Some(DType::U8));
+        assert_eq!(DType::F64.unsigned(), Some(DType::U64));
+    }
+}

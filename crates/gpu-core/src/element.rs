@@ -1,0 +1,89 @@
+//! The Rust types that buffers hold.
+
+use bytemuck::Pod;
+use half::{bf16, f16};
+
+use crate::{DType, Error, Result};
+
+/// A Rust type that device buffers can hold.
+///
+/// # Safety
+///
+/// The type must have the size and alignment of [`DTYPE`](Self::DTYPE), which must not be packed.
+pub unsafe trait Element: Pod + Send + Sync {
+    /// The type as kernels know it.
+    const DTYPE: DType;
+}
+
+macro_rules! elements {
+    ($($rust:ty => $dtype:ident),*) => {$(
+        const _: () = assert!(size_of::<$rust>() == DType::$dtype.container_bytes() as usize);
+
+        // SAFETY: the size is asserted above, and these types are aligned to their size.
+        unsafe impl Element for $rust {
+            const DTYPE: DType = DType::$dtype;
+        }
+    )*};
+}
+
+elements!(u8 => U8, u16 => U16, u32 => U32, u64 => U64);
+elements!(i8 => I8, i16 => I16, i32 => I32, i64 => I64);
+elements!(f16 => F16, bf16 => BF16, f32 => F32, f64 => F64);
+
+/// A value whose type is known only at run time.
+///
+/// It is also the item type of untyped buffers and slices: every algorithm takes a `Buffer<Dyn>`
+/// where it takes a `Buffer<T>`, and checks the types when it is called.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Dyn {
+    dtype: DType,
+    bits: u64,
+}
+
+impl Dyn {
+    /// The value of `dtype` with these bits. Bits above the type's width are dropped.
+    pub fn from_bits(dtype: DType, bits: u64) -> Self {
+        Self { dtype, bits: bits & (u64::MAX >> (64 - dtype.bits())) }
+    }
+
+    /// The value's type.
+    pub fn dtype(self) -> DType {
+        self.dtype
+    }
+
+    /// The value's bits, extended with zeros.
+    pub fn bits(self) -> u64 {
+        self.bits
+    }
+
+    /// The value as a `T`, which must be its type.
+    pub fn get<T: Element>(self) -> Result<T> {
+        if self.dtype != T::DTYPE {
+            let expected = T::DTYPE.to_string();
+            return Err(Error::Type { operand: "the value", found: self.dtype, expected });
+        }
+        Ok(bytemuck::pod_read_unaligned(&self.bits.to_le_bytes()[..size_of::<T>()]))
+    }
+}
+
+impl<T: Element> From<T> for Dyn {
+    fn from(value: T) -> Self {
+        let mut bytes = [0; 8];
+        bytes[..size_of::<T>()].copy_from_slice(bytemuck::bytes_of(&value));
+        Self { dtype: T::DTYPE, bits: u64::from_le_bytes(bytes) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_value_keeps_its_type_and_bits() {
+        let value = Dyn::from(-2i16);
+        assert_eq!((value.dtype(), value.bits()), (DType::I16, 0xFFFE));
+        assert_eq!(value, Dyn::from_bits(DType::I16, u64::MAX - 1));
+        assert_eq!(value.get::<i16>(), Ok(-2));
+        assert!(matches!(value.get::<u16>(), Err(Error::Type { found: DType::I16, .. })));
+    }
+}

@@ -1,0 +1,117 @@
+//! The one error type of the library crates.
+
+use crate::{Capability, DType, MemoryKind};
+
+/// The result of a warpwave call.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// What went wrong. Each message names the cause and, where there is one, the remedy.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// A driver, library or compiler that the backend needs is absent or too old.
+    #[error("{component} is not available ({cause}); {remedy}")]
+    Missing {
+        /// What was looked for.
+        component: String,
+        /// Why it could not be used.
+        cause: String,
+        /// What to install or set.
+        remedy: String,
+    },
+
+    /// The backend works, but has no such device or cannot drive it.
+    #[error("cannot open {device}: {reason}")]
+    NoDevice {
+        /// The name that was asked for.
+        device: String,
+        /// Why not, and what would help.
+        reason: String,
+    },
+
+    /// The device lacks a capability.
+    #[error("{what} needs {capability} ({}), which {arch} lacks", capability.available_on())]
+    Unsupported {
+        /// The kernel or request that needs it.
+        what: String,
+        /// What is lacking.
+        capability: Capability,
+        /// The device's architecture.
+        arch: String,
+    },
+
+    /// Memory ran out. Nothing else is affected, and a smaller request can succeed.
+    #[error("out of {kind} memory: {requested} bytes were requested, but {limit}")]
+    OutOfMemory {
+        /// The kind of memory.
+        kind: MemoryKind,
+        /// The size of the request in bytes.
+        requested: u64,
+        /// The limit that was hit, with its sizes.
+        limit: String,
+    },
+
+    /// A kernel did not compile.
+    #[error("kernel `{kernel}` does not compile:\n{log}")]
+    Compile {
+        /// The kernel's C++ name.
+        kernel: String,
+        /// The compiler's messages.
+        log: String,
+    },
+
+    /// An operand has a type that the call cannot take.
+    #[error("{operand} has type {found}, but must be {expected}")]
+    Type {
+        /// The operand's role in the call.
+        operand: &'static str,
+        /// Its type.
+        found: DType,
+        /// The types that would do.
+        expected: String,
+    },
+
+    /// An operand has the wrong number of items.
+    #[error("{operand} has room for {found} items, but must have room for exactly {expected}")]
+    Length {
+        /// The operand's role in the call.
+        operand: &'static str,
+        /// Its capacity.
+        found: u64,
+        /// The capacity that the other operands call for.
+        expected: u64,
+    },
+
+    /// An operand belongs to another stream than the call runs on.
+    #[error("{operand} belongs to another stream; use `Buffer::move_to` or `Buffer::lend` first")]
+    StreamMismatch {
+        /// The operand's role in the call.
+        operand: &'static str,
+    },
+
+    /// Any other argument or setting that cannot be used.
+    #[error("{0}")]
+    Invalid(String),
+
+    /// The call cannot be part of a graph.
+    #[error("cannot {action} while the stream is being captured; do it before or after")]
+    Capturing {
+        /// What was tried.
+        action: &'static str,
+    },
+
+    /// Queued work went wrong on the device. The stream's next wait reports it.
+    #[error("work on the device failed: {0}")]
+    Fault(String),
+
+    /// A call into the vendor's runtime failed.
+    #[error("{call} failed with code {code}: {message}")]
+    Driver {
+        /// The runtime's function.
+        call: &'static str,
+        /// Its status code.
+        code: i32,
+        /// The runtime's own description.
+        message: String,
+    },
+}

@@ -1,0 +1,70 @@
+// All that a backend's prelude defines. Kernels use the vocabulary built on it, never this.
+//
+// A prelude defines these macros, includes this file and then defines the functions:
+//   WW_DEVICE                  goes before every function that kernels call, and inlines it
+//   WW_UNROLL, WW_NO_UNROLL    go before a loop
+//   WW_OFFSET_OF(Type, field)  a constant expression
+//   WW_DEFINE_ENTRY            defines the launched symbol, which calls `WwKernel::run` with the
+//                              parameters and the block's `WwKernel::Shared`, aligned to 16 bytes
+#pragma once
+#include "core/types.cuh"
+
+namespace ww::backend {
+
+WW_DEVICE u32 thread_index();
+WW_DEVICE u32 block_index();
+WW_DEVICE u32 block_count();
+
+// Waits for every thread of the block, or every lane of the wave, and orders their memory accesses.
+WW_DEVICE void block_barrier();
+WW_DEVICE void wave_barrier();
+
+// Lets other work run while this thread spins.
+WW_DEVICE void pause();
+
+// Every lane of the wave calls these together. They do not order memory accesses.
+WW_DEVICE u32 shuffle(u32 word, u32 source_lane);  // The lane is taken modulo the wave size.
+WW_DEVICE LaneMask ballot(bool vote);
+
+// Relaxed atomics on global or shared memory. Word is u32 or u64; for min and max also i32 or i64.
+// Those that change the word return its old value.
+template <Scope SCOPE, class Word>
+WW_DEVICE Word load(const Word* word);
+template <Scope SCOPE, class Word>
+WW_DEVICE void store(Word* word, Word value);
+template <Scope SCOPE, class Word>
+WW_DEVICE Word exchange(Word* word, Word value);
+template <Scope SCOPE, class Word>
+WW_DEVICE Word compare_exchange(Word* word, Word expected, Word value);
+template <Scope SCOPE, class Word>
+WW_DEVICE Word fetch_add(Word* word, Word value);
+template <Scope SCOPE, class Word>
+WW_DEVICE Word fetch_and(Word* word, Word value);
+template <Scope SCOPE, class Word>
+WW_DEVICE Word fetch_or(Word* word, Word value);
+template <Scope SCOPE, class Word>
+WW_DEVICE Word fetch_xor(Word* word, Word value);
+template <Scope SCOPE, class Word>
+WW_DEVICE Word fetch_min(Word* word, Word value);
+template <Scope SCOPE, class Word>
+WW_DEVICE Word fetch_max(Word* word, Word value);
+
+// ORDER is never Relaxed.
+template <Order ORDER, Scope SCOPE>
+WW_DEVICE void fence();
+
+WW_DEVICE u32 popcount(u32 bits);
+WW_DEVICE u32 popcount(u64 bits);
+WW_DEVICE u32 leading_zeros(u32 bits);  // Of zero, the width.
+WW_DEVICE u32 leading_zeros(u64 bits);
+
+// Rounding is to nearest, ties to even. A NaN stays a NaN, with any payload.
+WW_DEVICE f32 f16_to_f32(u16 bits);
+WW_DEVICE u16 f32_to_f16(f32 value);
+WW_DEVICE f32 fma(f32 a, f32 b, f32 c);
+WW_DEVICE f64 fma(f64 a, f64 b, f64 c);
+
+// States what a correct kernel guarantees. The emulator reports a breach; a GPU ignores it.
+WW_DEVICE void expect(bool condition, const char* breach);
+
+}  // namespace ww::backend

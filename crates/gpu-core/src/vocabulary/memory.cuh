@@ -1,0 +1,82 @@
+// Slices as kernels see them, wide loads and stores, and the report of bad data.
+#pragma once
+#include "core/atomic.cuh"
+#include "core/numbers.cuh"
+
+namespace ww {
+
+using backend::expect;
+
+// A Rust `Slice` (with a const T) or `SliceMut`. An absent one has no data and no capacity.
+template <class T>
+struct Span {
+  T* data;
+  u64 capacity;
+  // Where the length lives on the device: it is `*counter - skipped`, kept within the capacity.
+  const u64* counter;
+  u64 skipped;
+
+  WW_DEVICE u64 size() const {
+    if (counter == nullptr) return capacity;
+    return min(max(*counter, skipped) - skipped, capacity);
+  }
+
+  WW_DEVICE bool is_present() const { return data != nullptr; }
+
+  WW_DEVICE T& operator[](u64 index) const {
+    expect(index < capacity, "an index is out of its slice's bounds");
+    return data[index];
+  }
+};
+
+// The widest load or store of one thread, in bytes.
+constexpr u32 WIDEST_ACCESS = 16;
+
+// Neighbouring items that move in one access.
+template <class T, u32 LEN>
+struct Vector {
+  T items[LEN];
+
+  WW_DEVICE T& operator[](u32 index) { return items[index]; }
+  WW_DEVICE const T& operator[](u32 index) const { return items[index]; }
+};
+
+// Compilers split a copy of small items, but keep one of aligned words whole.
+template <u32 BYTES>
+struct alignas(BYTES < WIDEST_ACCESS ? BYTES : WIDEST_ACCESS) AlignedWords {
+  using Word = Choose<BYTES == 1, u8, Choose<BYTES == 2, u16, u32>>;
+  static_assert((BYTES & (BYTES - 1)) == 0, "a vector's size must be a power of two");
+  Word words[BYTES / sizeof(Word)];
+};
+
+// Whether a vector of LEN items can be loaded from or stored to `items`.
+template <u32 LEN, class T>
+WW_DEVICE bool is_vector_aligned(const T* items) {
+  return reinterpret_cast<u64>(items) % alignof(AlignedWords<LEN * sizeof(T)>) == 0;
+}
+
+template <u32 LEN, class T>
+WW_DEVICE Vector<T, LEN> load_vector(const T* items) {
+  expect(is_vector_aligned<LEN>(items), "a wide load is misaligned");
+  const auto words = *reinterpret_cast<const AlignedWords<LEN * sizeof(T)>*>(items);
+  return bit_cast<Vector<T, LEN>>(words);
+}
+
+template <class T, u32 LEN>
+WW_DEVICE void store_vector(T* items, const Vector<T, LEN>& vector) {
+  using Words = AlignedWords<LEN * sizeof(T)>;
+  expect(is_vector_aligned<LEN>(items), "a wide store is misaligned");
+  *reinterpret_cast<Words*>(items) = bit_cast<Words>(vector);
+}
+
+// Bad data that only the device can see. The numbers are those of `runtime`'s messages.
+enum class Fault : u32 { IndexOutOfRange = 1, OutputTooSmall = 2 };
+
+// A Rust `FaultFlag`. Raising it makes the stream's next wait return an error.
+struct FaultFlag {
+  u32* word;
+
+  WW_DEVICE void raise(Fault fault) const { atomic_store(word, u32(fault)); }
+};
+
+}  // namespace ww

@@ -1,0 +1,6 @@
+// Everything that a kernel can use without an include.
+#pragma once
+#include "core/atomic.cuh"
+#include "core/memory.cuh"
+#include "core/numbers.cuh"
+#include "core/threads.cuh"

@@ -1,0 +1,1 @@
+//! The warpwave backend that runs GPU kernels on the CPU.

@@ -1,0 +1,1 @@
+//! The device-wide sort, reduce, scan, select and merge of warpwave.

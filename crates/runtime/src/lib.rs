@@ -1,0 +1,1 @@
+//! The safe devices, streams, buffers, graphs and kernels of warpwave.

@@ -1,0 +1,1 @@
+//! GPU sort, reduce, scan, select and merge from one kernel source.
