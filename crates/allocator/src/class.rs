@@ -1,0 +1,69 @@
+//! Size classes: which blocks can stand in for each other.
+
+use gpu_core::MemoryKind;
+
+/// The least distance between two classes, above the first few powers of two.
+const MIN_STEP: u64 = 512;
+
+/// The classes from one power of two to the next. Its inverse bounds the waste.
+const STEPS_PER_DOUBLING: u64 = 8;
+
+/// The kind and the size of a block.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Class {
+    pub(crate) kind: MemoryKind,
+    pub(crate) bytes: u64,
+}
+
+impl Class {
+    /// The class that a request of this size is rounded up to; itself if that would overflow.
+    pub(crate) fn rounded(self) -> Self {
+        let bytes = if self.bytes <= MIN_STEP {
+            self.bytes.next_power_of_two()
+        } else {
+            let step = ((1 << self.bytes.ilog2()) / STEPS_PER_DOUBLING).max(MIN_STEP);
+            self.bytes.checked_next_multiple_of(step).unwrap_or(self.bytes)
+        };
+        Self { bytes, ..self }
+    }
+
+    /// Whether its blocks take up the device's memory, and not the host's.
+    pub(crate) fn on_device(self) -> bool {
+        self.kind != MemoryKind::Pinned
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::HashSet;
+
+    use super::*;
+
+    fn rounded(bytes: u64) -> u64 {
+        Class { kind: MemoryKind::Device, bytes }.rounded().bytes
+    }
+
+    #[test]
+    fn waste_is_bounded_and_rounding_twice_changes_nothing() {
+        let edges = (12..61).flat_map(|shift| (8..16).map(move |eighths| eighths << shift));
+        let near_edges = edges.flat_map(|edge: u64| [edge - 1, edge, edge + 1]);
+        for bytes in (1..40_000).chain(near_edges).chain([u64::MAX]) {
+            let size = rounded(bytes);
+            assert!(size >= bytes && size - bytes <= (bytes / 8).max(512), "{bytes} to {size}");
+            assert_eq!(rounded(size), size);
+        }
+    }
+
+    #[test]
+    fn powers_of_two_are_exact() {
+        for shift in 0..64 {
+            assert_eq!(rounded(1 << shift), 1 << shift);
+        }
+    }
+
+    #[test]
+    fn a_doubling_has_eight_classes() {
+        let classes: HashSet<u64> = (65_537..=131_072).map(rounded).collect();
+        assert_eq!(classes.len(), 8);
+    }
+}
