@@ -1,8 +1,9 @@
-//! How much of the device's memory is not yet promised to anyone.
+//! How much of the device's memory is not yet promised to anyone, and what to say if too little.
 
-use gpu_core::MemoryInfo;
+use gpu_core::{Driver, Error, MemoryInfo};
 
 use crate::MemoryStats;
+use crate::class::Class;
 
 /// Tells the device's free memory from what only looks free.
 ///
@@ -25,4 +26,34 @@ impl Budget {
         self.held_by_others = self.held_by_others.clamp(if_all_touched, if_none_touched);
         memory.total.saturating_sub(self.held_by_others + stats.device.reserved)
     }
+}
+
+/// The error for a request of `class` that found no room.
+pub(crate) fn out_of_memory(
+    driver: &dyn Driver,
+    class: Class,
+    mut stats: MemoryStats,
+    cap: Option<u64>,
+    capturing: bool,
+) -> Error {
+    let usage = *stats.usage(class);
+    let mut limit = match class.on_device().then(|| driver.memory_info()) {
+        Some(Ok(memory)) => format!("the device has {} free of {}", memory.free, memory.total),
+        Some(Err(error)) => return error,
+        None => "the host cannot lock that many".to_owned(),
+    };
+    limit += &format!(", with {} in use and {} cached", usage.in_use, usage.cached);
+    if let Some(cap) = cap.filter(|_| class.on_device()) {
+        limit += &format!(" under a cap of {cap}");
+    }
+    if class.on_device() && stats.managed_reserved > 0 {
+        let managed = stats.managed_reserved;
+        limit += &format!(" ({managed} are managed, and look free until they are touched)");
+    }
+    limit += if capturing && usage.cached > 0 {
+        "; the cache cannot be released during a graph capture, so trim it before"
+    } else {
+        "; drop some buffers or ask for less"
+    };
+    Error::OutOfMemory { kind: class.kind, requested: class.bytes, limit }
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use gpu_core::{Capability, DevicePtr, Driver, Error, MemoryKind, RawStream, Result};
 use parking_lot::Mutex;
 
-use crate::budget::Budget;
+use crate::budget::{Budget, out_of_memory};
 use crate::capture::{CaptureGate, Permit};
 use crate::class::Class;
 use crate::pool::{Eviction, Pool};
@@ -231,33 +231,6 @@ impl CachingAllocator {
         }
         outcome
     }
-
-    fn out_of_memory(&self, class: Class, capturing: bool) -> Error {
-        let (mut stats, cap) = {
-            let pool = self.pool.lock();
-            (pool.stats, pool.cap)
-        };
-        let usage = *stats.usage(class);
-        let mut limit = match class.on_device().then(|| self.driver.memory_info()) {
-            Some(Ok(memory)) => format!("the device has {} free of {}", memory.free, memory.total),
-            Some(Err(error)) => return error,
-            None => "the host cannot lock that many".to_owned(),
-        };
-        limit += &format!(", with {} in use and {} cached", usage.in_use, usage.cached);
-        if let Some(cap) = cap.filter(|_| class.on_device()) {
-            limit += &format!(" under a cap of {cap}");
-        }
-        if class.on_device() && stats.managed_reserved > 0 {
-            let managed = stats.managed_reserved;
-            limit += &format!(" ({managed} are managed, and look free until they are touched)");
-        }
-        limit += if capturing && usage.cached > 0 {
-            "; the cache cannot be released during a graph capture, so trim it before"
-        } else {
-            "; drop some buffers or ask for less"
-        };
-        Error::OutOfMemory { kind: class.kind, requested: class.bytes, limit }
-    }
 }
 
 // SAFETY: blocks are whole allocations of the driver, at least as large as requested. One is lent
@@ -282,10 +255,14 @@ unsafe impl Allocator for CachingAllocator {
         if let Some(block) = self.grow_any(request)? {
             return Ok(block);
         }
-        let Some(permit) = self.gate.permit() else {
-            return Err(self.out_of_memory(request.exact, true));
+        let refuse = |capturing| {
+            let cap = self.pool.lock().cap;
+            out_of_memory(&*self.driver, request.exact, self.stats(), cap, capturing)
         };
-        self.retry(request, &permit)?.ok_or_else(|| self.out_of_memory(request.exact, false))
+        let Some(permit) = self.gate.permit() else {
+            return Err(refuse(true));
+        };
+        self.retry(request, &permit)?.ok_or_else(|| refuse(false))
     }
 
     unsafe fn free(&self, _: MemoryKind, memory: DevicePtr, bytes: u64, stream: RawStream) {

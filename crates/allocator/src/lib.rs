@@ -8,7 +8,8 @@
 //! - A freed block stays with its stream, whose order makes it safe to reuse there at once. A warm
 //!   allocate and free thus makes no driver call, and records no event.
 //! - Events are recorded late: when another stream lacks a block of that class, or when the stream
-//!   is retired. Once the event is complete, the block is anybody's.
+//!   is retired. Once the event is complete, the block is anybody's. The price is that streams
+//!   which pass buffers both ways can cache as many blocks as their largest imbalance.
 //! - A stream that misses a block that it gave away keeps one more from then on, so busy streams
 //!   soon stop taking from each other.
 //! - Only [`trim`](CachingAllocator::trim), running out of memory and dropping the allocator wait
@@ -56,6 +57,7 @@ pub unsafe trait Allocator: Send + Sync {
     ///
     /// `memory` must come from [`allocate`](Self::allocate) with this `kind` and `bytes`, and be
     /// freed once. All work that uses it must be queued on the live `stream` already, or be ordered
-    /// before that by an event. It need not be the stream that allocated.
+    /// before that by an event. It need not be the stream that allocated. An implementation may ask
+    /// for notice before that stream is destroyed, as [`CachingAllocator`] does.
     unsafe fn free(&self, kind: MemoryKind, memory: DevicePtr, bytes: u64, stream: RawStream);
 }

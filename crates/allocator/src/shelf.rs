@@ -91,7 +91,7 @@ impl Shelf {
     }
 
     /// Forgets `stream`, and puts its blocks behind an event. On failure they are dropped from the
-    /// shelf, since nothing can tell any more when their work ends, and `strand` is called for each.
+    /// shelf, since nothing can tell when their work ends, and `strand` is called for each.
     pub(crate) fn retire(
         &mut self,
         driver: &Arc<dyn Driver>,
