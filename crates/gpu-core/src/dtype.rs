@@ -130,6 +130,14 @@ impl DType {
         let fits = |other: &Self| other.kind() == Kind::Unsigned && other.bits() == self.bits();
         Self::ALL.iter().copied().find(fits)
     }
+
+    /// Fails unless this type, that of a call's `operand`, is `expected`.
+    pub fn require(self, operand: &'static str, expected: Self) -> Result<(), Error> {
+        if self == expected {
+            return Ok(());
+        }
+        Err(Error::Type { operand, found: self, expected: expected.to_string() })
+    }
 }
 
 impl fmt::Display for DType {

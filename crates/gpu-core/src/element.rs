@@ -3,7 +3,7 @@
 use bytemuck::Pod;
 use half::{bf16, f16};
 
-use crate::{DType, Error, Result};
+use crate::{DType, Result};
 
 /// A Rust type that device buffers can hold.
 ///
@@ -58,10 +58,7 @@ impl Dyn {
 
     /// The value as a `T`, which must be its type.
     pub fn get<T: Element>(self) -> Result<T> {
-        if self.dtype != T::DTYPE {
-            let expected = T::DTYPE.to_string();
-            return Err(Error::Type { operand: "the value", found: self.dtype, expected });
-        }
+        self.dtype.require("the value", T::DTYPE)?;
         Ok(bytemuck::pod_read_unaligned(&self.bits.to_le_bytes()[..size_of::<T>()]))
     }
 }
@@ -74,9 +71,41 @@ impl<T: Element> From<T> for Dyn {
     }
 }
 
+/// The item type of a buffer or slice: an [`Element`], or [`Dyn`] for one known only at run time.
+pub trait Item: Copy + Into<Dyn> + sealed::Sealed {
+    /// The type, if it is known at compile time.
+    const STATIC_DTYPE: Option<DType>;
+
+    /// The item that `value` holds, which must be of this type.
+    fn from_dyn(value: Dyn) -> Result<Self>;
+}
+
+mod sealed {
+    pub trait Sealed {}
+    impl<T: super::Element> Sealed for T {}
+    impl Sealed for super::Dyn {}
+}
+
+impl<T: Element> Item for T {
+    const STATIC_DTYPE: Option<DType> = Some(T::DTYPE);
+
+    fn from_dyn(value: Dyn) -> Result<Self> {
+        value.get()
+    }
+}
+
+impl Item for Dyn {
+    const STATIC_DTYPE: Option<DType> = None;
+
+    fn from_dyn(value: Dyn) -> Result<Self> {
+        Ok(value)
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::Error;
 
     #[test]
     fn a_value_keeps_its_type_and_bits() {

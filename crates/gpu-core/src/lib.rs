@@ -24,7 +24,7 @@ pub use driver::{
     DeviceInfo, DevicePtr, Driver, MemoryInfo, MemoryKind, RawEvent, RawGraph, RawKernel, RawStream,
 };
 pub use dtype::{DType, Kind};
-pub use element::{Dyn, Element};
+pub use element::{Dyn, Element, Item};
 pub use error::{Error, Result};
 pub use geometry::{Geometry, Work};
 pub use source::{Library, SourceFile};

@@ -1,0 +1,96 @@
+//! Where a thread's work for a stream goes while that thread captures it.
+//!
+//! Work is recorded on a private side stream, so the stream itself is never in the driver's capture
+//! mode. Other threads and the allocator go on using it, and even a default stream can be captured.
+
+use std::cell::RefCell;
+use std::sync::Arc;
+
+use gpu_core::{Error, RawGraph, RawStream, Result};
+
+use crate::Stream;
+use crate::allocation::Allocation;
+
+struct Recording {
+    stream: Stream,
+    side: RawStream,
+    memory: Vec<Arc<Allocation>>,
+}
+
+thread_local! {
+    static RECORDINGS: RefCell<Vec<Recording>> = const { RefCell::new(Vec::new()) };
+}
+
+/// A capture in progress on this thread. Dropping it, as a panic does, discards the recording.
+pub(crate) struct Capture {
+    side: Stream,
+}
+
+impl Capture {
+    pub(crate) fn begin(stream: &Stream) -> Result<Self> {
+        stream.refuse_capture("begin another capture")?;
+        let side = stream.device().stream()?;
+        // SAFETY: the side stream is live and new.
+        unsafe { side.driver().begin_capture(side.raw()) }?;
+        let recording = Recording { stream: stream.clone(), side: side.raw(), memory: Vec::new() };
+        RECORDINGS.with_borrow_mut(|recordings| recordings.push(recording));
+        Ok(Self { side })
+    }
+
+    /// The recorded work and the memory that it uses, unless the capture has already ended.
+    pub(crate) fn end(&mut self) -> Option<(Result<RawGraph>, Vec<Arc<Allocation>>)> {
+        let recording = RECORDINGS.with_borrow_mut(|recordings| {
+            let index = recordings.iter().position(|found| found.side == self.side.raw())?;
+            Some(recordings.remove(index))
+        })?;
+        // SAFETY: the side stream is live and being captured.
+        Some((unsafe { self.side.driver().end_capture(recording.side) }, recording.memory))
+    }
+}
+
+impl Drop for Capture {
+    fn drop(&mut self) {
+        if let Some((Ok(graph), _)) = self.end() {
+            // SAFETY: the graph was just made, and nothing else knows it.
+            let outcome = unsafe { self.side.driver().destroy_graph(graph) };
+            crate::warn_on_failure("destroy a graph", outcome);
+        }
+    }
+}
+
+impl Stream {
+    /// Whether this thread is inside [`capture`](Self::capture) of this stream.
+    pub fn is_capturing(&self) -> bool {
+        self.with_recording(|_| ()).is_some()
+    }
+
+    pub(crate) fn refuse_capture(&self, action: &'static str) -> Result<()> {
+        if self.is_capturing() { Err(Error::Capturing { action }) } else { Ok(()) }
+    }
+
+    /// The driver's stream on which this thread's launches, copies and fills go.
+    pub(crate) fn destination(&self) -> RawStream {
+        self.with_recording(|recording| recording.side).unwrap_or(self.raw())
+    }
+
+    /// Notes that the next work uses `memory`, so that a graph of that work keeps it alive.
+    pub(crate) fn retain(&self, memory: &Arc<Allocation>) -> Result<()> {
+        let retained = self.with_recording(|recording| {
+            // Replays would outlast the loan, and race with the owner's stream.
+            if memory.stream != *self {
+                return Err(Error::Capturing { action: "use a lent buffer" });
+            }
+            recording.memory.push(memory.clone());
+            Ok(())
+        });
+        retained.unwrap_or(Ok(()))
+    }
+
+    fn with_recording<R>(&self, action: impl FnOnce(&mut Recording) -> R) -> Option<R> {
+        // A thread whose locals are already destroyed captures nothing.
+        let found = RECORDINGS.try_with(|recordings| {
+            recordings.borrow_mut().iter_mut().find(|found| found.stream == *self).map(action)
+        });
+        found.ok().flatten()
+    }
+}

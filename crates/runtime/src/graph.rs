@@ -1,0 +1,55 @@
+//! Work that is recorded once and replayed cheaply.
+
+use std::fmt;
+use std::sync::Arc;
+
+use gpu_core::{Error, RawGraph, Result};
+
+use crate::allocation::Allocation;
+use crate::capture::Capture;
+use crate::{Stream, warn_on_failure};
+
+/// Recorded work of one stream. It keeps alive every buffer, scratch block and kernel that it uses.
+pub struct Graph {
+    stream: Stream,
+    raw: RawGraph,
+    _memory: Vec<Arc<Allocation>>,
+}
+
+impl Stream {
+    /// Records the work that `record` queues on this stream, without running it.
+    ///
+    /// Buffers that `record` makes and returns are filled by each launch of the graph. Inside it,
+    /// waiting, reading, uploading and events are errors. Work that other threads queue meanwhile
+    /// runs as usual and is not recorded.
+    pub fn capture<R>(&self, record: impl FnOnce() -> Result<R>) -> Result<(Graph, R)> {
+        let _quiet_allocator = self.device().allocator().capture_guard();
+        let mut capture = Capture::begin(self)?;
+        let output = record()?;
+        let (raw, memory) = capture.end().ok_or(Error::Capturing { action: "end it twice" })?;
+        Ok((Graph { stream: self.clone(), raw: raw?, _memory: memory }, output))
+    }
+}
+
+impl Graph {
+    /// Queues the recorded work on the stream that it was captured from.
+    pub fn launch(&self) -> Result<()> {
+        let stream = &self.stream;
+        stream.refuse_capture("launch a graph")?;
+        // SAFETY: the graph and its memory are alive, and that memory cannot leave this stream.
+        stream.uninterrupted(|| unsafe { stream.driver().launch_graph(stream.raw(), self.raw) })
+    }
+}
+
+impl Drop for Graph {
+    fn drop(&mut self) {
+        // SAFETY: the graph is live, and not used again.
+        warn_on_failure("destroy a graph", unsafe { self.stream.driver().destroy_graph(self.raw) });
+    }
+}
+
+impl fmt::Debug for Graph {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("Graph").field("stream", &self.stream).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,98 @@
+//! Compiling, loading and launching kernels.
+
+use std::collections::HashMap;
+use std::fmt;
+use std::marker::PhantomData;
+use std::sync::Arc;
+
+use gpu_core::{Error, Geometry, KernelSpec, ParamLayout, RawKernel, Result, Work};
+use parking_lot::Mutex;
+
+use crate::{Device, Packer, Params, Stream};
+
+/// A device's loaded kernels. Each has a lock of its own, so threads compile different kernels at
+/// the same time and the same kernel once.
+#[derive(Default)]
+pub(crate) struct KernelTable(Mutex<HashMap<(KernelSpec, ParamLayout), KernelSlot>>);
+
+type KernelSlot = Arc<Mutex<Option<RawKernel>>>;
+
+/// A kernel that is ready to launch, with parameters `P`.
+pub struct Kernel<P> {
+    device: Device,
+    raw: RawKernel,
+    threads: u32,
+    // Covariant, so that a `Kernel<Params<'static>>` takes parameters that borrow for less long.
+    params: PhantomData<fn() -> P>,
+}
+
+impl Device {
+    /// The kernel that `spec` describes. It is compiled on first use, unless the cache on disk has
+    /// it, and then stays loaded.
+    ///
+    /// # Safety
+    ///
+    /// The C++ `Params` must declare the fields of `P` with the types that [`Param`](crate::Param)
+    /// lists. For all parameters and work that it is launched with, the kernel must end, stay within
+    /// its slices, and write to no `Slice`.
+    pub unsafe fn kernel<P: Params>(&self, spec: &KernelSpec) -> Result<Kernel<P>> {
+        let slot = self.0.kernels.0.lock().entry((spec.clone(), P::LAYOUT)).or_default().clone();
+        let mut slot = slot.lock();
+        let raw = match *slot {
+            Some(raw) => raw,
+            None => *slot.insert(self.load(spec, P::LAYOUT)?),
+        };
+        Ok(Kernel { device: self.clone(), raw, threads: spec.threads(), params: PhantomData })
+    }
+
+    fn load(&self, spec: &KernelSpec, params: ParamLayout) -> Result<RawKernel> {
+        let (compiler, target) = (&*self.0.compiler, self.target());
+        let program = spec.program(params, compiler, target)?;
+        let binary = self.0.cache.get_or_build(&program, compiler, target)?;
+        // SAFETY: this device's compiler made the binary for its target.
+        unsafe { self.driver().load(&binary) }
+    }
+}
+
+impl<P: Params> Kernel<P> {
+    /// The blocks that a launch for `work` has, unless the work is empty.
+    pub fn blocks(&self, work: Work) -> u32 {
+        self.geometry(work).blocks
+    }
+
+    /// Queues the kernel on `stream`, to which the slices in `params` must belong. Empty work
+    /// queues nothing.
+    pub fn launch(&self, stream: &Stream, work: Work, params: P) -> Result<()> {
+        if *stream.device() != self.device {
+            return Err(Error::Invalid(format!(
+                "a kernel of {} cannot run on another device's stream; make it on that device",
+                self.device
+            )));
+        }
+        let params = Packer::pack(stream, &params)?;
+        if work.tile_count() == 0 {
+            return Ok(());
+        }
+        // SAFETY: the kernel's maker vouched for it. Its slices are this stream's, so their memory
+        // is not reused before the launch has run.
+        unsafe {
+            stream.driver().launch(stream.destination(), self.raw, self.geometry(work), &params)
+        }
+    }
+
+    fn geometry(&self, work: Work) -> Geometry {
+        Geometry::derive(self.device.info(), self.threads, work)
+    }
+}
+
+impl<P> Clone for Kernel<P> {
+    fn clone(&self) -> Self {
+        Self { device: self.device.clone(), ..*self }
+    }
+}
+
+impl<P> fmt::Debug for Kernel<P> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_tuple("Kernel").field(&self.device).field(&self.raw).finish()
+    }
+}

@@ -1,0 +1,156 @@
+//! A kernel's parameters: named Rust fields, packed into the struct that C++ declares.
+
+use gpu_core::{Dyn, Item, ParamLayout, Result};
+
+use crate::view::View;
+use crate::{FaultFlag, Slice, SliceMut, Stream};
+
+/// A kernel's parameter struct. Declare one with [`kernel_params!`](crate::kernel_params).
+pub trait Params {
+    /// The fields, as C++ must declare them.
+    const LAYOUT: ParamLayout;
+
+    /// Hands each field to `packer`, in order.
+    fn pack(&self, packer: &mut Packer<'_>) -> Result<()>;
+}
+
+/// Declares a kernel's parameters, whose fields are [`Param`] types.
+///
+/// The kernel gets them as one struct in `#[repr(C)]` layout. Its C++ `Params` must have the same
+/// names in the same order; its size and each field's size and offset are asserted when it compiles.
+#[macro_export]
+macro_rules! kernel_params {
+    (
+        $(#[$attribute:meta])*
+        $visibility:vis struct $name:ident $(<$lifetime:lifetime>)? {
+            $($(#[$field_attribute:meta])* $field:ident: $type:ty),* $(,)?
+        }
+    ) => {
+        $(#[$attribute])*
+        $visibility struct $name $(<$lifetime>)? {
+            $($(#[$field_attribute])* $visibility $field: $type),*
+        }
+
+        impl $(<$lifetime>)? $crate::Params for $name $(<$lifetime>)? {
+            const LAYOUT: $crate::__core::ParamLayout = $crate::__core::ParamLayout(&[$(
+                $crate::__core::ParamField {
+                    name: stringify!($field),
+                    size: <$type as $crate::Param>::SIZE,
+                    align: <$type as $crate::Param>::ALIGN,
+                }
+            ),*]);
+
+            fn pack(&self, _packer: &mut $crate::Packer<'_>) -> $crate::__core::Result<()> {
+                $(_packer.push(stringify!($field), &self.$field)?;)*
+                Ok(())
+            }
+        }
+    };
+}
+
+/// The type of a field of a kernel's parameters.
+///
+/// | Rust | C++ |
+/// |---|---|
+/// | an integer, `f32`, `f64` | the same; `usize` is `ww::u64` |
+/// | [`Dyn`] | its bits as `ww::u64`, for `ww::from_bits<T>` |
+/// | [`Slice`] | `ww::Span<const T>` |
+/// | [`SliceMut`] | `ww::Span<T>` |
+/// | `Option` of a slice | a span that may not be present |
+/// | [`FaultFlag`] | `ww::FaultFlag` |
+pub trait Param: sealed::Write {
+    /// Its size in C++.
+    const SIZE: usize;
+    /// Its alignment in C++.
+    const ALIGN: usize;
+}
+
+mod sealed {
+    pub trait Write {
+        fn write(&self, name: &'static str, packer: &mut super::Packer<'_>) -> super::Result<()>;
+    }
+}
+
+/// Lays out the parameters of one launch, and checks that their slices belong to its stream.
+#[derive(Debug)]
+pub struct Packer<'a> {
+    stream: &'a Stream,
+    bytes: Vec<u8>,
+}
+
+impl Packer<'_> {
+    pub(crate) fn pack<P: Params>(stream: &Stream, params: &P) -> Result<Vec<u8>> {
+        let size = P::LAYOUT.size();
+        let mut packer = Packer { stream, bytes: Vec::with_capacity(size) };
+        params.pack(&mut packer)?;
+        packer.bytes.resize(size, 0);
+        Ok(packer.bytes)
+    }
+
+    /// Appends the field `name`.
+    pub fn push<F: Param>(&mut self, name: &'static str, field: &F) -> Result<()> {
+        self.bytes.resize(self.bytes.len().next_multiple_of(F::ALIGN), 0);
+        field.write(name, self)
+    }
+
+    fn append(&mut self, value: impl bytemuck::Pod) -> Result<()> {
+        self.bytes.extend_from_slice(bytemuck::bytes_of(&value));
+        Ok(())
+    }
+
+    /// Writes a `ww::Span`.
+    fn append_span(&mut self, name: &'static str, view: Option<View<'_>>) -> Result<()> {
+        let Some(view) = view else { return self.append([0u64; SPAN_WORDS]) };
+        self.stream.require_same(view.stream, name)?;
+        let data = view.items.use_on(self.stream)?.0;
+        let (counter, skipped) = match view.counter {
+            Some(counter) => (counter.place.use_on(self.stream)?.0, counter.skipped as u64),
+            None => (0, 0),
+        };
+        self.append([data, view.capacity as u64, counter, skipped])
+    }
+}
+
+const SPAN_WORDS: usize = 4;
+
+macro_rules! param {
+    ($(<$item:ident>)? for $type:ty as $layout:ty,
+        |$field:pat_param, $name:pat_param, $packer:ident| $write:expr) => {
+        impl $(<$item: Item>)? Param for $type {
+            const SIZE: usize = size_of::<$layout>();
+            const ALIGN: usize = align_of::<$layout>();
+        }
+
+        impl $(<$item: Item>)? sealed::Write for $type {
+            fn write(&self, $name: &'static str, $packer: &mut Packer<'_>) -> Result<()> {
+                let $field = self;
+                $write
+            }
+        }
+    };
+}
+
+macro_rules! number_params {
+    ($($number:ty),*) => {
+        $(param!(for $number as $number, |&number, _, packer| packer.append(number));)*
+    };
+}
+
+macro_rules! slice_params {
+    ($($Slice:ident),*) => {$(
+        param!(<T> for $Slice<'_, T> as [u64; SPAN_WORDS], |slice, name, packer| {
+            packer.append_span(name, Some(slice.0))
+        });
+        param!(<T> for Option<$Slice<'_, T>> as [u64; SPAN_WORDS], |slice, name, packer| {
+            packer.append_span(name, slice.as_ref().map(|slice| slice.0))
+        });
+    )*};
+}
+
+number_params!(u8, u16, u32, u64, usize, i8, i16, i32, i64, f32, f64);
+slice_params!(Slice, SliceMut);
+param!(for Dyn as u64, |value, _, packer| packer.append(value.bits()));
+param!(for FaultFlag as u64, |_, _, packer| {
+    let address = packer.stream.0.fault.address(packer.stream.device())?;
+    packer.append(address.0)
+});
