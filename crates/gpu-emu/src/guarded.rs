@@ -1,14 +1,16 @@
 //! Poisoned memory between two red zones.
 
 use std::alloc::{self, Layout};
+use std::ops::Range;
 use std::ptr::NonNull;
 use std::{fmt, slice};
-
-use crate::handles::unique_number;
 
 /// Each byte of memory that nothing has written. As any float or integer it is far from zero, and
 /// it is none of the usual sentinels.
 pub const POISON: u8 = 0xCB;
+
+/// Neither poison nor a byte that kernels often write.
+const PAINTS: Range<u8> = 0x90..0xB0;
 
 const ALIGNMENT: usize = 256;
 const RED_ZONE_BYTES: usize = 4096;
@@ -39,13 +41,13 @@ impl fmt::Display for StrayWrite {
 }
 
 impl Guarded {
-    /// `len` poisoned bytes, if the host has them.
-    pub(crate) fn new(len: usize) -> Option<Self> {
+    /// `len` poisoned bytes, if the host has them. Nearby `serial` numbers get different paints.
+    pub(crate) fn new(len: usize, serial: u8) -> Option<Self> {
         let layout =
             Layout::from_size_align(len.checked_add(2 * RED_ZONE_BYTES)?, ALIGNMENT).ok()?;
         // SAFETY: the red zones keep the size above zero.
         let base = NonNull::new(unsafe { alloc::alloc(layout) })?;
-        let paint = (POISON + 1..u8::MAX).nth(unique_number() % usize::from(!POISON - 1))?;
+        let paint = PAINTS.start + serial % (PAINTS.end - PAINTS.start);
         let mut memory = Self { base, layout, paint };
         memory.paint_red_zones();
         memory.poison();

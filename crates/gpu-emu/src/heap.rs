@@ -58,6 +58,7 @@ pub(crate) struct Heap {
 #[derive(Default)]
 struct Ledger {
     by_address: BTreeMap<u64, Arc<Allocation>>,
+    serial: u8,
     device_bytes: u64,
     /// Pinned memory is the host's. It is counted apart, against the same total.
     pinned_bytes: u64,
@@ -95,9 +96,11 @@ impl Heap {
             return Err(out_of_memory(format!("{free} of {} bytes are free", self.total)));
         }
         *ledger.used(kind) += bytes;
+        ledger.serial = ledger.serial.wrapping_add(1);
+        let serial = ledger.serial;
         // Poisoning much memory takes long, and other threads' launches need the lock.
         drop(ledger);
-        let memory = usize::try_from(bytes).ok().and_then(Guarded::new);
+        let memory = usize::try_from(bytes).ok().and_then(|len| Guarded::new(len, serial));
 
         let mut ledger = self.ledger.lock();
         let Some(memory) = memory else {

@@ -47,7 +47,7 @@ impl<'a> Block<'a> {
             waves: waves.collect::<Result<_, _>>()?,
             next_wave: 0,
             context: Rc::new(Context { dice: dice.map(RefCell::new), ..Context::default() }),
-            shared: Guarded::new(shared_bytes as usize).ok_or("the host is out of memory")?,
+            shared: Guarded::new(shared_bytes as usize, 0).ok_or("the host is out of memory")?,
             watch: watchdog.watch(),
         };
         block.start(index);

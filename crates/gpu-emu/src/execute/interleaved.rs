@@ -15,6 +15,9 @@ const MAX_RESIDENT_THREADS: u32 = 16 << 10;
 /// While no block lags, one starts to after one in this many turns.
 const LAG_ODDS: u32 = 16;
 
+/// The longest lag, in turns for each resident block. It ends a wait that looks like work.
+const MAX_LAG_TURNS: u32 = 512;
+
 /// A spinning block takes one in this many of its turns, which leaves the time to those that work.
 const SPINNER_ODDS: u32 = 8;
 
@@ -23,10 +26,10 @@ struct Resident<'a> {
     last_step: Step,
 }
 
-/// A block that is set aside until so many others have finished, or until they all spin.
+/// A block that is set aside for some turns, or until all others spin.
 struct Laggard<'a> {
     resident: Resident<'a>,
-    blocks_to_let_pass: u32,
+    until_turn: u64,
 }
 
 pub(super) fn run(launch: &Launch, seed: u64) -> Result<(), String> {
@@ -45,34 +48,29 @@ pub(super) fn run(launch: &Launch, seed: u64) -> Result<(), String> {
     }
 
     let mut laggard: Option<Laggard<'_>> = None;
-    loop {
+    for turn in 0.. {
         let all_spin = || residents.iter().all(|resident| resident.last_step == Step::Spinning);
-        if let Some(woken) = laggard.take_if(|lag| lag.blocks_to_let_pass == 0 || all_spin()) {
+        if let Some(woken) = laggard.take_if(|lag| turn >= lag.until_turn || all_spin()) {
             residents.push(woken.resident);
         }
-        let Some(place) = dice.choice(0..residents.len()) else { return Ok(()) };
+        let Some(place) = dice.choice(0..residents.len()) else { break };
         let resident = &mut residents[place];
         if resident.last_step == Step::Spinning && dice.u32(..SPINNER_ODDS) != 0 {
             continue;
         }
         match resident.take_turn(dice.u32(1..=waves))? {
-            Step::Finished => {
-                match unstarted.next() {
-                    Some(index) => resident.block.start(index),
-                    None => drop(residents.swap_remove(place)),
-                }
-                if let Some(laggard) = &mut laggard {
-                    laggard.blocks_to_let_pass -= 1;
-                }
-            }
+            Step::Finished => match unstarted.next() {
+                Some(index) => resident.block.start(index),
+                None => drop(residents.swap_remove(place)),
+            },
             Step::Working if laggard.is_none() && dice.u32(..LAG_ODDS) == 0 => {
-                let blocks_to_let_pass = dice.u32(1..=2 * places);
-                laggard =
-                    Some(Laggard { resident: residents.swap_remove(place), blocks_to_let_pass });
+                let until_turn = turn + u64::from(dice.u32(..MAX_LAG_TURNS * places));
+                laggard = Some(Laggard { resident: residents.swap_remove(place), until_turn });
             }
             Step::Working | Step::Spinning => {}
         }
     }
+    Ok(())
 }
 
 impl Resident<'_> {

@@ -44,7 +44,7 @@ pub(super) fn run(launch: &Arc<Launch>) -> Result<(), String> {
         }
     }
     job.work();
-    // A worker that comes after this finds no block to claim.
+    // A worker that comes after this finds a fault or no block, and runs nothing.
     job.worker_left.wait_while(&mut job.workers.lock(), |workers| *workers > 0);
     job.fault.get().cloned().map_or(Ok(()), Err)
 }
