@@ -55,7 +55,7 @@ struct Export {
 static const Scheduler* scheduler;
 
 // `const` lets the compiler merge calls: a fiber gets the same answer all its life.
-[[gnu::const, gnu::noinline]] inline Position position() { return *scheduler->position(); }
+[[gnu::const, gnu::noinline]] inline const Position& position() { return *scheduler->position(); }
 
 inline void block_barrier() { scheduler->meet(Meeting::BlockBarrier, 0); }
 inline void wave_barrier() { scheduler->meet(Meeting::WaveBarrier, 0); }
