@@ -86,6 +86,22 @@ dtypes! {
     F32: "f32", 32, Float, 1, "ww::f32";
     /// `f64`.
     F64: "f64", 64, Float, 1, "ww::f64";
+    /// OCP E4M3: up to 448, with NaNs and no infinity.
+    Float8: "float8", 8, SmallFloat, 1, "ww::u8";
+    /// OCP E5M2: up to 57344, with infinities and NaNs.
+    BFloat8: "bfloat8", 8, SmallFloat, 1, "ww::u8";
+    /// E4M3 as on AMD's gfx94x: up to 240, with one NaN in place of -0.
+    Float8Fnuz: "float8_fnuz", 8, SmallFloat, 1, "ww::u8";
+    /// E5M2 as on AMD's gfx94x: up to 57344, with one NaN in place of -0.
+    BFloat8Fnuz: "bfloat8_fnuz", 8, SmallFloat, 1, "ww::u8";
+    /// The scale of an MX block: a power of two from 2^-127 to 2^127, or NaN.
+    E8M0: "e8m0", 8, SmallFloat, 1, "ww::u8";
+    /// E2M1, two to a byte: up to 6.
+    Float4: "float4", 4, SmallFloat, 2, "ww::u8";
+    /// E2M3, four to three bytes: up to 7.5.
+    Float6: "float6", 6, SmallFloat, 32, "ww::u8";
+    /// E3M2, four to three bytes: up to 28.
+    BFloat6: "bfloat6", 6, SmallFloat, 32, "ww::u8";
 }
 
 impl DType {
@@ -97,6 +113,11 @@ impl DType {
     /// The bits of one element.
     pub const fn bits(self) -> u32 {
         self.row().bits
+    }
+
+    /// The bytes of one element, such as 0.5 or 0.75 for a packed type.
+    pub const fn element_bytes(self) -> f64 {
+        self.bits() as f64 / 8.0
     }
 
     /// How the bits are read.
@@ -157,9 +178,36 @@ impl FromStr for DType {
     }
 }
 
+#[cfg(feature = "serde")]
+impl serde::Serialize for DType {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(self.name())
+    }
+}
+
+#[cfg(feature = "serde")]
+impl<'de> serde::Deserialize<'de> for DType {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        String::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_container_is_whole_bytes_of_whole_elements() {
+        for &dtype in DType::ALL {
+            let bytes = dtype.element_bytes() * f64::from(dtype.container_len());
+            assert_eq!(bytes, f64::from(dtype.container_bytes()), "{dtype}");
+            assert_eq!(dtype.is_packed(), dtype.container_len() > 1, "{dtype}");
+        }
+        let sizes = |dtype: DType| (dtype.element_bytes(), dtype.container_bytes());
+        assert_eq!(sizes(DType::Float4), (0.5, 1));
+        assert_eq!(sizes(DType::Float6), (0.75, 24));
+        assert_eq!(sizes(DType::BFloat6), (0.75, 24));
+    }
 
     #[test]
     fn names_read_back() {

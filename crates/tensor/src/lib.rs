@@ -1,0 +1,25 @@
+//! Tensors of packed, low-precision floats: their descriptors, their values and their files.
+//!
+//! - Packed data is bytes plus a descriptor. Sizes, strides and offsets always count elements, and
+//!   become bits through [`DType::bits`] alone.
+//! - A descriptor is checked when it is made or deserialized, so asking for its sizes cannot fail.
+//!   It needs no device.
+//! - The scalar types and [`BlockFormat`] define every conversion. Kernels match them bit for bit.
+//!
+//! ```
+//! use tensor::{DType, Float4, TensorDesc};
+//!
+//! let weights = TensorDesc::row_major(DType::Float4, &[64, 128])?;
+//! assert_eq!(weights.allocated_bytes(), 4096);
+//! assert_eq!(Float4::from_f32(2.7).to_f32(), 3.0);
+//! # Ok::<(), tensor::Error>(())
+//! ```
+
+mod desc;
+mod formats;
+
+pub use desc::{QuantizedDesc, TensorDesc};
+pub use formats::{
+    BFloat6, BFloat8, BFloat8Fnuz, BlockFormat, E8M0, Float4, Float6, Float8, Float8Fnuz, ScaleRule,
+};
+pub use gpu_core::{DType, Error, Result};
