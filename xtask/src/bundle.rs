@@ -1,0 +1,71 @@
+//! A folder that runs the tests and the benchmark on a GPU machine without Rust.
+
+use std::path::Path;
+
+use anyhow::{Result, ensure};
+use xshell::Shell;
+
+use crate::{cargo, peers};
+
+const DIST: &str = "dist";
+const MAX_BYTES: u64 = 50_000_000;
+
+struct Program {
+    /// Its name in `dist/bin`.
+    name: &'static str,
+    /// Its crate's folder.
+    folder: &'static str,
+    /// Cargo's option for its kind, and its name there.
+    target: [&'static str; 2],
+}
+
+const PROGRAMS: &[Program] = &[
+    Program { name: "device-tests", folder: "tests", target: ["--test", "device"] },
+    Program { name: "cuda-tests", folder: "gpu-cuda", target: ["--test", "device"] },
+    Program { name: "bench", folder: "bench", target: ["--bin", "bench"] },
+    Program { name: "quickstart", folder: "warpwave", target: ["--example", "quickstart"] },
+    Program { name: "devices", folder: "warpwave", target: ["--example", "devices"] },
+    Program { name: "npy", folder: "warpwave", target: ["--example", "npy"] },
+];
+
+#[derive(clap::Args)]
+pub(crate) struct Options {
+    #[command(flatten)]
+    peers: peers::Options,
+    /// Leave the CUB libraries for the run script to build, with the GPU machine's own CUB alone.
+    #[arg(long)]
+    no_peers: bool,
+}
+
+pub(crate) fn run(shell: &Shell, options: &Options) -> Result<()> {
+    let mut arguments = [&cargo::GPU_PROFILE[..], &["--workspace"]].concat();
+    arguments.extend(PROGRAMS.iter().flat_map(|program| program.target));
+    let built = cargo::build(shell, &arguments)?;
+    let mut peer_files = shell.read_dir(peers::SOURCE)?;
+    if !options.no_peers {
+        peer_files.extend(shell.read_dir(peers::build(shell, &options.peers.arch)?)?);
+    }
+
+    shell.remove_path(DIST)?;
+    let dist = shell.create_dir(DIST)?;
+    shell.copy_file("xtask/bundle/run", &dist)?;
+    let bin = shell.create_dir(dist.join("bin"))?;
+    for Program { name, folder, target: [_, target] } in PROGRAMS {
+        shell.copy_file(built.find(folder, target)?, bin.join(name))?;
+    }
+    let peer_folder = shell.create_dir(dist.join("peers"))?;
+    peer_files.iter().try_for_each(|file| shell.copy_file(file, &peer_folder))?;
+
+    let bytes = size(&dist)?;
+    let megabytes = bytes as f64 / 1e6;
+    ensure!(bytes < MAX_BYTES, "{DIST}/ has {megabytes:.1} MB, over its {MAX_BYTES} bytes");
+    println!("{DIST}/ has {megabytes:.1} MB. Copy it to the GPU machine and start {DIST}/run all.");
+    Ok(())
+}
+
+fn size(path: &Path) -> Result<u64> {
+    if !path.is_dir() {
+        return Ok(path.metadata()?.len());
+    }
+    path.read_dir()?.map(|entry| size(&entry?.path())).sum()
+}

@@ -1,0 +1,47 @@
+//! The project's tasks: `cargo xtask --help` lists them.
+//!
+//! This crate depends on no other in the workspace, so it builds quickly and runs while they are
+//! broken.
+
+mod bench;
+mod bundle;
+mod cargo;
+mod ci;
+mod peers;
+mod test;
+mod tools;
+
+use std::path::Path;
+
+use anyhow::Result;
+use clap::Parser;
+use xshell::Shell;
+
+/// Tests, checks, benchmarks and bundles warpwave.
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Task {
+    /// Run the tests on the emulator and on every GPU present, or on one device.
+    Test(test::Options),
+    /// Run the checks of ci/matrix.toml.
+    Ci(ci::Options),
+    /// Time the primitives beside CUB and a device copy.
+    Bench(bench::Options),
+    /// Put tests, examples and the benchmark into dist/, for a GPU machine without Rust.
+    Bundle(bundle::Options),
+    /// Build the benchmark's CUB libraries, and print their folder.
+    Peers(peers::Options),
+}
+
+fn main() -> Result<()> {
+    let task = Task::parse();
+    let shell = Shell::new()?;
+    shell.change_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("..").canonicalize()?);
+    match task {
+        Task::Test(options) => test::run(&shell, &options),
+        Task::Ci(options) => ci::run(&shell, &options),
+        Task::Bench(options) => bench::run(&shell, &options),
+        Task::Bundle(options) => bundle::run(&shell, &options),
+        Task::Peers(options) => peers::run(&shell, &options),
+    }
+}

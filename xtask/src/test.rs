@@ -1,0 +1,103 @@
+//! The tests, on the emulator and on every GPU present, or on one chosen device.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use xshell::{Shell, cmd};
+
+use crate::cargo::{self, GPU_PROFILE};
+
+/// Every build here covers the workspace, so that all get the same features and share their work.
+const PROBES: [&str; 5] = ["--workspace", "--example", "devices", "--bin", "bench"];
+const DEVICE_TESTS: [&str; 3] = ["--workspace", "--test", "device"];
+
+#[derive(clap::Args)]
+pub(crate) struct Options {
+    /// Run the device tests on this device alone, such as `cuda:0` or `emu:wave64,seed=7`.
+    #[arg(long)]
+    device: Option<String>,
+    /// Only the device tests whose names contain this.
+    #[arg(requires = "device")]
+    filter: Option<String>,
+}
+
+pub(crate) fn run(shell: &Shell, Options { device, filter }: &Options) -> Result<()> {
+    if let Some(device) = device {
+        return on_device(shell, device, filter.as_deref().unwrap_or(""));
+    }
+    cmd!(shell, "cargo test --workspace --no-fail-fast --quiet").run()?;
+
+    let devices = cargo::build(shell, &PROBES)?.find("warpwave", "devices")?;
+    let listing = cmd!(shell, "{devices}").read()?;
+    let gpus = gpus(&listing);
+    if gpus.is_empty() {
+        println!("{listing}\nNo GPU is present, so the tests ran on the emulator alone.");
+    }
+    gpus.iter().try_for_each(|gpu| on_device(shell, gpu, ""))
+}
+
+fn on_device(shell: &Shell, device: &str, filter: &str) -> Result<()> {
+    let _device = shell.push_env("WARPWAVE_TEST_DEVICE", device);
+    let bench = cargo::build(shell, &PROBES)?.find("bench", "bench")?;
+    let arch = cmd!(shell, "{bench} --device {device} --print-arch")
+        .read()
+        .with_context(|| format!("the tests cannot run on {device}"))?;
+    let is_gpu = !arch.starts_with("emu");
+
+    // The references of the large tests need optimised host code.
+    let profile: &[_] = if is_gpu { &GPU_PROFILE } else { &[] };
+    let built = cargo::build(shell, &[profile, &DEVICE_TESTS].concat())?;
+    let tests = built.find("tests", "device")?;
+    let mut count = run_ignored(shell, &tests, &["on_chosen", filter], &[])?;
+    if is_gpu {
+        // Each of these can take most of the card's memory.
+        count += run_ignored(shell, &tests, &["on_gpu", filter], &["--test-threads=1"])?;
+    }
+    if arch.starts_with("sm_") {
+        count += run_ignored(shell, &built.find("gpu-cuda", "device")?, &[filter], &[])?;
+    }
+    ensure!(count > 0, "no test's name contains `{filter}`");
+    println!("{count} tests passed on {device}.");
+    Ok(())
+}
+
+/// Runs the ignored tests whose names contain all `parts`, and counts them.
+fn run_ignored(shell: &Shell, program: &Path, parts: &[&str], options: &[&str]) -> Result<usize> {
+    let listing = cmd!(shell, "{program} --list --ignored").read()?;
+    let names = &test_names(&listing, parts);
+    if !names.is_empty() {
+        // Secret, or an error would repeat every name.
+        let tests = cmd!(shell, "{program} --ignored --exact --quiet {options...} {names...}");
+        tests.secret().quiet().run().ok().with_context(|| format!("{program:?} failed"))?;
+    }
+    Ok(names.len())
+}
+
+fn test_names<'a>(listing: &'a str, parts: &[&str]) -> Vec<&'a str> {
+    let names = listing.lines().filter_map(|line| line.strip_suffix(": test"));
+    names.filter(|name| parts.iter().all(|part| name.contains(part))).collect()
+}
+
+/// The ids of the GPUs in the output of the `devices` example.
+fn gpus(listing: &str) -> Vec<&str> {
+    let is_gpu = |id: &&str| id.split_once(':').is_some_and(|(_, n)| n.parse::<u32>().is_ok());
+    listing.lines().filter_map(|line| line.split_whitespace().next()).filter(is_gpu).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn gpus_are_the_numbered_devices() {
+        let listing = "cuda:0  A\ncuda:1  B\nemu:wave32  C\n\nunavailable: hip:0 is absent";
+        assert_eq!(gpus(listing), ["cuda:0", "cuda:1"]);
+    }
+
+    #[test]
+    fn a_name_must_contain_every_part() {
+        let listing = "sort::on_chosen: test\nscan::on_chosen: test\nsort::on_gpu: test\n\n3 tests";
+        assert_eq!(test_names(listing, &["on_chosen", "sort"]), ["sort::on_chosen"]);
+        assert_eq!(test_names(listing, &[""]).len(), 3);
+    }
+}
