@@ -1,6 +1,6 @@
 //! The one error type of the library crates.
 
-use crate::{Capability, DType, MemoryKind};
+use crate::{Capability, DType, MemoryInfo, MemoryKind};
 
 /// The result of a warpwave call.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -114,4 +114,19 @@ pub enum Error {
         /// The runtime's own description.
         message: String,
     },
+}
+
+impl Error {
+    /// The error for an allocation that a vendor's runtime refused, with the `device`'s memory if
+    /// that could be read.
+    pub fn out_of_memory(kind: MemoryKind, requested: u64, device: Option<MemoryInfo>) -> Self {
+        let limit = match (kind, device) {
+            (MemoryKind::Pinned, _) => "the host cannot lock that much".to_owned(),
+            (_, Some(MemoryInfo { free, total })) => {
+                format!("{free} of the device's {total} are free")
+            }
+            (_, None) => "the device has less free".to_owned(),
+        };
+        Self::OutOfMemory { kind, requested, limit }
+    }
 }

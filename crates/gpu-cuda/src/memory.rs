@@ -100,12 +100,7 @@ fn name_shortage(
     if !Status::OUT_OF_MEMORY.caused(&error) {
         return error;
     }
-    let limit = match (kind, info()) {
-        (MemoryKind::Pinned, _) => "the host cannot lock that much".to_owned(),
-        (_, Ok(MemoryInfo { free, total })) => format!("{free} of the device's {total} are free"),
-        (_, Err(_)) => "the device has less free".to_owned(),
-    };
-    Error::OutOfMemory { kind, requested, limit }
+    Error::out_of_memory(kind, requested, info().ok())
 }
 
 #[cfg(test)]
