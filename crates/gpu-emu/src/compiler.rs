@@ -155,6 +155,11 @@ impl Compiler for HostCompiler {
     }
 }
 
+/// The size of the parameter struct of a kernel that a [`HostCompiler`] made.
+pub fn params_bytes(binary: &Binary) -> Option<u32> {
+    Shape::find(&binary.image).map(|shape| shape.params_bytes)
+}
+
 fn missing(cause: String) -> Error {
     Error::Missing {
         component: "the emulator's C++ compiler".into(),

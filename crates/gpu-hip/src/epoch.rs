@@ -1,9 +1,9 @@
 //! Keeps events and graphs usable whatever becomes of their stream.
 //!
 //! A HIP event points to the stream that last recorded it. Asking about it while that stream is
-//! being captured fails and ruins the capture, even if it was recorded long before; asking after the
-//! stream is destroyed reads freed memory. So a stream is drained before either happens. That ends
-//! an epoch, and HIP is never asked about the work of one that has ended.
+//! being captured fails and ruins the capture, even if it was recorded long before; asking after
+//! the stream is destroyed reads freed memory. So a stream is drained before either happens. That
+//! ends an epoch, and HIP is never asked about the work of one that has ended.
 
 use std::collections::HashMap;
 use std::ffi::c_int;
