@@ -4,11 +4,11 @@
 use gpu_core::{DType, Error, Result};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
-use super::{QuantizedDesc, TensorDesc};
+use super::{GemmDesc, GemmOperand, QuantizedDesc, TensorDesc};
 use crate::BlockFormat;
 
 /// The format version. Every release reads all earlier ones.
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 #[serde(try_from = "u32", into = "u32")]
 pub(crate) struct Version;
 
@@ -51,6 +51,7 @@ macro_rules! stored_as {
 
 stored_as!(TensorDesc, StoredTensor);
 stored_as!(QuantizedDesc, StoredQuantized);
+stored_as!(GemmDesc, StoredGemm);
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename = "TensorDesc", deny_unknown_fields)]
@@ -93,5 +94,68 @@ impl StoredQuantized {
 
     fn validate(self) -> Result<QuantizedDesc> {
         QuantizedDesc::new(self.format, &self.sizes)
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename = "GemmDesc", deny_unknown_fields)]
+struct StoredGemm {
+    version: Version,
+    a: StoredOperand,
+    b: StoredOperand,
+    c: Option<TensorDesc>,
+    d: TensorDesc,
+    bias: Option<TensorDesc>,
+}
+
+impl StoredGemm {
+    fn of(desc: &GemmDesc) -> Self {
+        Self {
+            version: Version,
+            a: StoredOperand::of(desc.a()),
+            b: StoredOperand::of(desc.b()),
+            c: desc.c().cloned(),
+            d: desc.d().clone(),
+            bias: desc.bias().cloned(),
+        }
+    }
+
+    fn validate(self) -> Result<GemmDesc> {
+        let desc = GemmDesc::new(self.a.restore(), self.b.restore(), self.d)?;
+        let desc = self.c.into_iter().try_fold(desc, GemmDesc::with_c)?;
+        self.bias.into_iter().try_fold(desc, GemmDesc::with_bias)
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename = "GemmOperand", deny_unknown_fields)]
+struct StoredOperand {
+    matrix: TensorDesc,
+    transposed: bool,
+    block_scales: Option<(BlockFormat, TensorDesc)>,
+    global_scale: bool,
+}
+
+impl StoredOperand {
+    fn of(operand: &GemmOperand) -> Self {
+        Self {
+            matrix: operand.matrix.clone(),
+            transposed: operand.is_transposed,
+            block_scales: operand.block_scales.clone(),
+            global_scale: operand.has_global_scale,
+        }
+    }
+
+    fn restore(self) -> GemmOperand {
+        let unscaled = GemmOperand {
+            matrix: self.matrix,
+            is_transposed: self.transposed,
+            block_scales: None,
+            has_global_scale: self.global_scale,
+        };
+        match self.block_scales {
+            Some((format, scales)) => unscaled.with_block_scales(format, scales),
+            None => unscaled,
+        }
     }
 }

@@ -1,0 +1,67 @@
+//! Replaces a file in one step, so that it is either all old or all new.
+
+use std::fs::{self, File, Permissions};
+use std::io::{self, ErrorKind};
+use std::path::{self, Path, PathBuf};
+
+/// A file to be written.
+#[derive(Debug)]
+pub(super) struct Destination {
+    /// The path with links followed, so that a link stays one.
+    path: PathBuf,
+}
+
+impl Destination {
+    pub(super) fn new(path: &Path) -> io::Result<Self> {
+        let path = match fs::canonicalize(path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => path::absolute(path)?,
+            found => found?,
+        };
+        let destination = Self { path };
+        destination.old_permissions()?;
+        Ok(destination)
+    }
+
+    /// A nameless file on the same disk, which vanishes however the process ends.
+    pub(super) fn scratch(&self) -> io::Result<File> {
+        tempfile::tempfile_in(self.folder())
+    }
+
+    /// Puts what `fill` writes in place of the file. If anything fails, that stays as it was.
+    pub(super) fn replace(&self, fill: impl FnOnce(&mut File) -> io::Result<()>) -> io::Result<()> {
+        let old_permissions = self.old_permissions()?;
+        let mut builder = tempfile::Builder::new();
+        // A temporary file is private, but a new file should be as open as the umask allows.
+        #[cfg(unix)]
+        if old_permissions.is_none() {
+            builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
+        }
+        let mut new = builder.prefix(".warpwave-").tempfile_in(self.folder())?;
+        fill(new.as_file_mut())?;
+        if let Some(permissions) = old_permissions {
+            new.as_file().set_permissions(permissions)?;
+        }
+        new.as_file().sync_all()?;
+        new.persist(&self.path).map(drop).map_err(|failure| failure.error)
+    }
+
+    /// The permissions of the file, if there is one. A rename would replace what it should not.
+    fn old_permissions(&self) -> io::Result<Option<Permissions>> {
+        match fs::metadata(&self.path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+            Err(error) => Err(error),
+            Ok(old) if !old.is_file() => Err(io::Error::new(
+                ErrorKind::InvalidInput,
+                "it is a folder, a pipe or a device; name a file",
+            )),
+            Ok(old) if old.permissions().readonly() => {
+                Err(io::Error::new(ErrorKind::PermissionDenied, "it is read-only"))
+            }
+            Ok(old) => Ok(Some(old.permissions())),
+        }
+    }
+
+    fn folder(&self) -> &Path {
+        self.path.parent().unwrap_or(&self.path)
+    }
+}
