@@ -1,0 +1,105 @@
+// CUB's algorithms behind a C ABI, for the benchmark to run on its own stream and buffers.
+//
+// Every entry takes one `Call`. As in CUB, a call without scratch memory only reports how much it
+// needs. Lengths are 32-bit, which selects CUB's fastest kernels.
+#include <cub/device/device_merge.cuh>
+#include <cub/device/device_radix_sort.cuh>
+#include <cub/device/device_reduce.cuh>
+#include <cub/device/device_scan.cuh>
+#include <cub/device/device_select.cuh>
+
+#include <cstdint>
+
+namespace {
+
+namespace cub = CUB_WRAPPED_NAMESPACE::cub;
+using u8 = std::uint8_t;
+using u32 = std::uint32_t;
+using u64 = std::uint64_t;
+
+constexpr int MAX_OPERANDS = 4;
+
+struct Operand {
+  void* data;
+  int len;
+};
+
+// The `Call` of `src/peer.rs`.
+struct Call {
+  void* scratch;
+  std::size_t scratch_bytes;
+  cudaStream_t stream;
+  Operand inputs[MAX_OPERANDS];
+  Operand outputs[MAX_OPERANDS];
+
+  template <class T>
+  const T* input(int index) const {
+    return static_cast<const T*>(inputs[index].data);
+  }
+  template <class T>
+  T* output(int index) const {
+    return static_cast<T*>(outputs[index].data);
+  }
+  int len(int index = 0) const { return inputs[index].len; }
+};
+
+template <class Key>
+cudaError_t sort_keys(Call& call) {
+  return cub::DeviceRadixSort::SortKeys(call.scratch, call.scratch_bytes, call.input<Key>(0),
+                                        call.output<Key>(0), call.len(), 0, 8 * sizeof(Key),
+                                        call.stream);
+}
+
+template <class T>
+cudaError_t sort_pairs(Call& call) {
+  return cub::DeviceRadixSort::SortPairs(call.scratch, call.scratch_bytes, call.input<T>(0),
+                                         call.output<T>(0), call.input<T>(1), call.output<T>(1),
+                                         call.len(), 0, 8 * sizeof(T), call.stream);
+}
+
+template <class T>
+cudaError_t sum(Call& call) {
+  return cub::DeviceReduce::Sum(call.scratch, call.scratch_bytes, call.input<T>(0),
+                                call.output<T>(0), call.len(), call.stream);
+}
+
+template <class T>
+cudaError_t inclusive_sum(Call& call) {
+  return cub::DeviceScan::InclusiveSum(call.scratch, call.scratch_bytes, call.input<T>(0),
+                                       call.output<T>(0), call.len(), call.stream);
+}
+
+template <class T>
+cudaError_t select_flagged(Call& call) {
+  return cub::DeviceSelect::Flagged(call.scratch, call.scratch_bytes, call.input<T>(0),
+                                    call.input<u8>(1), call.output<T>(0), call.output<u64>(1),
+                                    call.len(), call.stream);
+}
+
+template <class Key>
+cudaError_t merge_keys(Call& call) {
+  return cub::DeviceMerge::MergeKeys(call.scratch, call.scratch_bytes, call.input<Key>(0),
+                                     call.len(0), call.input<Key>(1), call.len(1),
+                                     call.output<Key>(0), cuda::std::less<>{}, call.stream);
+}
+
+}  // namespace
+
+#define EXPORT extern "C" __attribute__((visibility("default")))
+
+EXPORT int peer_version() { return CUB_VERSION; }
+EXPORT int peer_use_device(int ordinal) { return cudaSetDevice(ordinal); }
+EXPORT const char* peer_describe(int status) { return cudaGetErrorString(cudaError_t(status)); }
+
+#define ENTRY(name, function) \
+  EXPORT int peer_##name(void* call) { return function(*static_cast<Call*>(call)); }
+
+ENTRY(sort_keys_u32, sort_keys<u32>)
+ENTRY(sort_keys_u64, sort_keys<u64>)
+ENTRY(sort_keys_f32, sort_keys<float>)
+ENTRY(sort_pairs_u32, sort_pairs<u32>)
+ENTRY(sort_pairs_u64, sort_pairs<u64>)
+ENTRY(sum_f32, sum<float>)
+ENTRY(inclusive_sum_f32, inclusive_sum<float>)
+ENTRY(select_flagged_u32, select_flagged<u32>)
+ENTRY(merge_keys_u32, merge_keys<u32>)

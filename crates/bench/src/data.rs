@@ -1,0 +1,100 @@
+//! Making and comparing data on the device.
+
+use anyhow::{Result, bail, ensure};
+use warpwave::kernel::{KernelSpec, Work, kernel_params};
+use warpwave::{Buffer, DType, MemoryKind, Slice, SliceMut, Stream};
+
+const THREADS: u32 = 256;
+
+/// Random items of one type.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Distribution {
+    /// Unsigned integers whose low bits, this many, are random.
+    Uniform(DType, u32),
+    /// Standard normal `f32`. None is zero, so no two that tie differ in their bits.
+    Normal,
+    /// The `f32` multiples of 1/64 from -1 to 1, which sum exactly in any order.
+    ///
+    /// A partial sum is exact while it is below 2^18. For 2^28 items that is 27 standard deviations
+    /// away, so a sum that differs from the `f64` one at all is wrong, if only by one lost item.
+    Summands,
+}
+
+kernel_params! {
+    struct Generate<'a> {
+        items: SliceMut<'a>,
+        seed: u64,
+        bits: u32,
+    }
+}
+
+kernel_params! {
+    struct FirstDifference<'a> {
+        left: Slice<'a>,
+        right: Slice<'a>,
+        first: SliceMut<'a, u64>,
+    }
+}
+
+impl Distribution {
+    /// Every value of an unsigned type, each as likely.
+    pub const fn uniform(dtype: DType) -> Self {
+        Self::Uniform(dtype, dtype.bits())
+    }
+
+    /// The type of the items.
+    pub const fn dtype(self) -> DType {
+        match self {
+            Self::Uniform(dtype, _) => dtype,
+            Self::Normal | Self::Summands => DType::F32,
+        }
+    }
+
+    /// Queues making `len` items, which `seed` fixes.
+    pub fn generate(self, stream: &Stream, len: usize, seed: u64) -> Result<Buffer> {
+        let dtype = self.dtype();
+        let (name, bits) = match self {
+            Self::Uniform(_, bits) => ("Uniform", bits),
+            Self::Normal => ("Normal", dtype.bits()),
+            Self::Summands => ("Summands", dtype.bits()),
+        };
+        ensure!((1..=dtype.bits()).contains(&bits), "{dtype} cannot have {bits} random bits");
+        let spec = spec(format!("Generate<{}, {name}>", dtype.cpp_name()));
+        // SAFETY: the kernel writes each item of its slice, which has the type that it is built for.
+        let kernel = unsafe { stream.device().kernel(&spec) }?;
+        let mut items = Buffer::new(stream, dtype, len, MemoryKind::Device)?;
+        kernel.launch(stream, work(len), Generate { items: items.as_slice_mut(), seed, bits })?;
+        Ok(items)
+    }
+}
+
+/// Fails, with the first difference, unless the slices have the same type, capacity and bits.
+pub fn require_equal(found: Slice<'_>, expected: Slice<'_>) -> Result<()> {
+    let (stream, len) = (expected.stream(), expected.capacity());
+    found.require("the output", stream, len)?;
+    found.dtype().require("the output", expected.dtype())?;
+    let spec = spec(format!("FirstDifference<ww::u{}>", expected.dtype().bits()));
+    // SAFETY: the kernel reads both slices, whose length and item size are checked above.
+    let kernel = unsafe { stream.device().kernel(&spec) }?;
+    let mut first = stream.upload(&[u64::MAX])?;
+    let params = FirstDifference { left: found, right: expected, first: first.as_slice_mut() };
+    kernel.launch(stream, work(len), params)?;
+
+    let index = usize::try_from(first.to_vec()?[0])?;
+    if index >= len {
+        return Ok(());
+    }
+    let hex = |items: Slice<'_>| -> Result<String> {
+        let bytes = items.slice(index..=index)?.to_bytes()?;
+        Ok(bytes.iter().rev().map(|byte| format!("{byte:02x}")).collect())
+    };
+    bail!("item {index} of {len} is 0x{}, but should be 0x{}", hex(found)?, hex(expected)?)
+}
+
+fn spec(name: String) -> KernelSpec {
+    KernelSpec::new(name, include_str!("data.cu"), THREADS)
+}
+
+fn work(len: usize) -> Work {
+    Work::items(len as u64, THREADS).per_multiprocessor(8)
+}

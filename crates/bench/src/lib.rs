@@ -1,0 +1,21 @@
+//! Times warpwave beside CUB and a device copy.
+//!
+//! - Every contender runs out of place, on the same stream and buffers, under the same [`Timer`].
+//! - A time counts only if the output is right. It is compared with the peer's on the device, or
+//!   without a peer with a reference computed on the host.
+//! - To add a workload, give it a row in [`WORKLOADS`]. A new kind of call also needs an
+//!   [`Algorithm`] and an entry in `peers/cub.cu`.
+
+pub mod algorithm;
+pub mod data;
+pub mod first_sort;
+mod harness;
+mod peer;
+pub mod report;
+mod timer;
+mod workload;
+
+pub use harness::{Harness, Measurement, PeerTime};
+pub use peer::{Peer, PeerCall};
+pub use timer::Timer;
+pub use workload::{WORKLOADS, Workload};

@@ -1,0 +1,89 @@
+//! The benchmark's command line.
+
+use std::env;
+use std::path::PathBuf;
+use std::process::Command;
+
+use anyhow::{Result, ensure};
+use bench::first_sort::{self, FirstSort, Start};
+use bench::report::{Report, print_heading};
+use bench::{Harness, Peer, WORKLOADS};
+use clap::Parser;
+use clap::builder::PossibleValuesParser;
+
+/// Brings the largest workloads down to 2^16 items.
+const EMULATOR_SHRINK: u32 = 12;
+
+/// Times warpwave beside CUB and a device copy.
+#[derive(Parser)]
+struct Options {
+    /// The workloads to run. Without any, all run.
+    #[arg(value_parser = ids())]
+    ids: Vec<String>,
+    /// The device, such as `cuda:1` or `emu:wave64`.
+    #[arg(long, default_value = "auto")]
+    device: String,
+    /// The folder of the CUB libraries, which `cargo xtask peers` builds.
+    #[arg(long)]
+    peers: Option<PathBuf>,
+    /// Halve every size this many times. The default is 0, and 12 on the emulator.
+    #[arg(long, value_parser = clap::value_parser!(u32).range(..=28))]
+    shrink: Option<u32>,
+    /// Also fail if something is slower than its floor or bound.
+    #[arg(long)]
+    strict: bool,
+    /// Only print the device's architecture.
+    #[arg(long)]
+    print_arch: bool,
+    #[arg(long, hide = true)]
+    first_sort_child: bool,
+}
+
+fn ids() -> PossibleValuesParser {
+    PossibleValuesParser::new(WORKLOADS.iter().map(|workload| workload.id).chain([first_sort::ID]))
+}
+
+fn main() -> Result<()> {
+    let options = Options::parse();
+    if options.first_sort_child {
+        let start = Start::measure(&options.device, options.shrink.unwrap_or(0))?;
+        println!("{}", serde_json::to_string(&start)?);
+        return Ok(());
+    }
+    let device = warpwave::open(&options.device)?;
+    if options.print_arch {
+        println!("{}", device.target().arch);
+        return Ok(());
+    }
+    let id = &device.info().id;
+    let shrink = options.shrink.unwrap_or(if id.starts_with("emu") { EMULATOR_SHRINK } else { 0 });
+    let peers = match &options.peers {
+        // SAFETY: the user names the folder as that of the peers.
+        Some(folder) => unsafe { Peer::load_all(folder, &device) }?,
+        None => Vec::new(),
+    };
+    print_heading(&device, &peers, shrink);
+
+    let is_chosen = |id| options.ids.is_empty() || options.ids.iter().any(|chosen| chosen == id);
+    let mut harness = Harness::new(&device.stream()?, peers, shrink)?;
+    let mut report = Report::new(&device, &harness.copy()?);
+    for workload in WORKLOADS.iter().filter(|workload| is_chosen(workload.id)) {
+        match harness.measure(workload) {
+            Ok(measured) => report.add(workload, &measured),
+            Err(error) => report.add_failure(workload.id, &error),
+        }
+    }
+    if is_chosen(first_sort::ID) {
+        let mut child = Command::new(env::current_exe()?);
+        child.args(["--first-sort-child", "--device", id, "--shrink", &shrink.to_string()]);
+        match FirstSort::measure(&mut child) {
+            Ok(times) => report.add_first_sort(times),
+            Err(error) => report.add_failure(first_sort::ID, &error),
+        }
+    }
+    report.print_json();
+
+    ensure!(report.failed.is_empty(), "these failed: {}", report.failed.join(", "));
+    ensure!(!options.strict || report.slow.is_empty(), "too slow: {}", report.slow.join(", "));
+    Ok(())
+}

@@ -1,0 +1,49 @@
+//! The table of workloads.
+
+use warpwave::DType::{U32, U64};
+
+use crate::algorithm::{
+    Algorithm, InclusiveSum, MergeKeys, SelectFlagged, SortKeys, SortPairs, Sum,
+};
+use crate::data::Distribution;
+
+/// A problem, and how fast it should be solved.
+#[derive(Clone, Copy)]
+pub struct Workload {
+    /// The name on the command line and in reports.
+    pub id: &'static str,
+    /// The call and its data.
+    pub algorithm: &'static dyn Algorithm,
+    /// It has 2 to the power of this many items.
+    pub log_len: u32,
+    /// The least that the peer's time over ours should be, on an H200.
+    pub floor: f64,
+    /// The ratio to aim for.
+    pub goal: f64,
+}
+
+const fn row(
+    id: &'static str,
+    algorithm: &'static dyn Algorithm,
+    log_len: u32,
+    floor: f64,
+    goal: f64,
+) -> Workload {
+    Workload { id, algorithm, log_len, floor, goal }
+}
+
+/// Every workload, in the order of the report.
+pub static WORKLOADS: &[Workload] = &[
+    row("sort-u32", &SortKeys(Distribution::uniform(U32)), 28, 1.5, 2.0),
+    row("sort-u64", &SortKeys(Distribution::uniform(U64)), 28, 2.5, 3.5),
+    row("sort-f32", &SortKeys(Distribution::Normal), 28, 1.15, 1.7),
+    row("sort-narrow", &SortKeys(Distribution::Uniform(U64, 20)), 28, 2.2, 4.0),
+    row("pairs-u32", &SortPairs(U32), 28, 1.1, 1.5),
+    row("pairs-u64", &SortPairs(U64), 28, 2.0, 2.7),
+    row("sort-64k", &SortKeys(Distribution::uniform(U32)), 16, 1.3, 2.5),
+    row("sort-1m", &SortKeys(Distribution::uniform(U32)), 20, 1.1, 2.0),
+    row("reduce", &Sum, 28, 0.98, 1.03),
+    row("scan", &InclusiveSum, 28, 1.03, 1.28),
+    row("select", &SelectFlagged, 28, 1.25, 1.6),
+    row("merge", &MergeKeys, 28, 1.0, 1.1),
+];
