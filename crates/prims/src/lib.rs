@@ -1,1 +1,46 @@
-//! The device-wide sort, reduce, scan, select and merge of warpwave.
+//! Device-wide algorithms over flat slices: sort, reduce, scan, select and merge.
+//!
+//! ```
+//! use warpwave::prims::{self, op, pred};
+//!
+//! let stream = warpwave::open("auto")?.stream()?;
+//! let mut keys = stream.upload(&[30u32, 10, 20])?;
+//! prims::sort(&mut keys)?;
+//! assert_eq!(prims::reduce(&keys, op::Sum)?.read()?, 60);
+//! let big = prims::select(&keys, pred::gt(15))?;
+//! assert_eq!(prims::merge(&keys, &big)?.to_vec()?, [10, 20, 20, 30, 30]);
+//! # Ok::<(), warpwave::Error>(())
+//! ```
+//!
+//! The common case is one call. Options live on a builder, and the `_into` forms write to the
+//! caller's slices. All of them keep these contracts:
+//!
+//! - **Nothing waits.** A call queues work on its operands' stream, with scratch memory from that
+//!   stream's allocator, and can be captured into a graph.
+//! - **Lengths.** The length of the input or the keys may live on the device. Of values, flags and
+//!   outputs only the capacity counts, and output items past the length are left as they are.
+//! - **Failure.** A call checks, compiles and allocates before it writes anything.
+//! - **Repeatability.** The same input on the same device gives the same bits, at any address.
+//! - **Types.** Items are 8- to 64-bit integers, `f16`, `bf16`, `f32` or `f64`. A slice of
+//!   [`Dyn`](gpu_core::Dyn) works wherever a typed one does, and is checked by the call.
+
+mod block;
+mod compact;
+mod index;
+mod kernels;
+mod merge;
+pub mod op;
+mod order;
+pub mod pred;
+mod reduce;
+mod scan;
+mod sort;
+mod tuning;
+
+pub use compact::{select, select_into};
+pub use merge::{Merge, merge};
+pub use reduce::{argmax, argmax_into, argmin, argmin_into, reduce, reduce_into};
+pub use scan::{Scan, exclusive_scan, inclusive_scan};
+pub use sort::{Sort, argsort, sort};
+#[doc(hidden)]
+pub use tuning::tile_lens;

@@ -123,6 +123,12 @@ impl<T: Item> Slice<'_, T> {
         }
         Err(Error::Length { operand, found: self.capacity() as u64, expected: capacity as u64 })
     }
+
+    /// Fails unless this slice, the call's `operand`, has the stream, capacity and type of `model`.
+    pub fn require_like(&self, operand: &'static str, model: Slice<'_, T>) -> Result<()> {
+        self.dtype().require(operand, model.dtype())?;
+        self.require(operand, model.stream(), model.capacity())
+    }
 }
 
 impl<'a, T: Item> SliceMut<'a, T> {
@@ -138,6 +144,12 @@ impl<'a, T: Item> SliceMut<'a, T> {
     /// Work that is given both views must be right when they are the same memory.
     pub unsafe fn alias(&self) -> Slice<'a, T> {
         Slice::new(self.0)
+    }
+}
+
+impl<'a, T: Item> From<SliceMut<'a, T>> for Slice<'a, T> {
+    fn from(slice: SliceMut<'a, T>) -> Self {
+        Self::new(slice.0)
     }
 }
 

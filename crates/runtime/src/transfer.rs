@@ -84,8 +84,7 @@ impl<T: Item> SliceMut<'_, T> {
     /// capacity is copied, and a length on the device is left as it is.
     pub fn copy_from(&mut self, source: impl AsSlice<T>) -> Result<()> {
         let (source, stream) = (source.as_slice(), self.stream());
-        source.require("the source of the copy", stream, self.capacity())?;
-        source.dtype().require("the source of the copy", self.dtype())?;
+        source.require_like("the source of the copy", self.as_slice())?;
         let bytes = self.0.capacity_bytes();
         if bytes == 0 {
             return Ok(());

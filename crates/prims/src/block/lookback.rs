@@ -1,0 +1,14 @@
+//! The memory of a look-back.
+
+use gpu_core::Result;
+use runtime::{Buffer, Stream};
+
+/// As in `lookback.cuh`.
+const COUNTER_WORDS: usize = 16;
+
+/// The states for `tiles` tiles with totals of `total_bytes`. Queued work zeroes them, so a graph's
+/// replays start afresh.
+pub(crate) fn states(stream: &Stream, tiles: usize, total_bytes: u32) -> Result<Buffer<u64>> {
+    let groups = tiles.div_ceil(stream.device().target().wave_size as usize);
+    stream.zeros(COUNTER_WORDS + (groups + tiles) * total_bytes.div_ceil(4) as usize)
+}

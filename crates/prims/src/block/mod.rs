@@ -1,0 +1,3 @@
+//! The host's side of the block-level C++ parts in this folder.
+
+pub(crate) mod lookback;

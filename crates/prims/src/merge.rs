@@ -1,0 +1,227 @@
+//! Merging two sorted slices.
+
+use gpu_core::{DType, Item, MemoryKind, Result};
+use runtime::{AsSlice, AsSliceMut, Buffer, Scalar, Slice, SliceMut, kernel_params};
+
+use crate::kernels::{self, moved_as};
+use crate::order::KeyOrder;
+use crate::tuning::{self, MERGE_PARTITION};
+
+/// The keys of `a` and `b`, which are sorted, in one sorted buffer. See [`Merge`].
+pub fn merge<K: Item>(a: impl AsSlice<K>, b: impl AsSlice<K>) -> Result<Buffer<K>> {
+    Merge::new().keys(a, b)
+}
+
+/// A stable merge: of equal keys, those of `a` come first, and each side keeps its order.
+///
+/// Both sides must be in the order that [`Sort`](crate::Sort) gives. If they are not, the output is
+/// unspecified, but nothing else is touched. An output's capacity is the sum of theirs. Scratch is 8
+/// bytes for each tile of 2048 items or more.
+///
+/// ```
+/// # use warpwave::prims::Merge;
+/// # let stream = warpwave::open("auto")?.stream()?;
+/// let (a_keys, a_values) = (stream.upload(&[9u32, 4])?, stream.upload(&[0u8, 1])?);
+/// let (b_keys, b_values) = (stream.upload(&[4u32, 2])?, stream.upload(&[2u8, 3])?);
+/// let (keys, values) = Merge::new().descending().pairs(&a_keys, &a_values, &b_keys, &b_values)?;
+/// assert_eq!((keys.to_vec()?, values.to_vec()?), (vec![9, 4, 4, 2], vec![0, 1, 2, 3]));
+/// # Ok::<(), warpwave::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug, Default)]
+#[must_use]
+pub struct Merge {
+    descending: bool,
+}
+
+impl Merge {
+    /// A merge of ascending keys.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// The keys are in descending order.
+    pub fn descending(self) -> Self {
+        Self { descending: true }
+    }
+
+    /// Merges keys into a new buffer. If a side's length is on the device, so is the result's.
+    pub fn keys<K: Item>(&self, a: impl AsSlice<K>, b: impl AsSlice<K>) -> Result<Buffer<K>> {
+        let (a, b) = (a.as_slice(), b.as_slice());
+        let (mut keys, mut len) = (room_for(a, b)?, device_len_for(a, b)?);
+        self.queue(Column::new(a, b, keys.as_slice_mut()), None, len.as_mut())?;
+        attach(keys, len)
+    }
+
+    /// Merges keys into `merged`.
+    pub fn keys_into<K: Item>(
+        &self,
+        a: impl AsSlice<K>,
+        b: impl AsSlice<K>,
+        mut merged: impl AsSliceMut<K>,
+    ) -> Result<()> {
+        self.queue(Column::new(a.as_slice(), b.as_slice(), merged.as_slice_mut()), None, None)
+    }
+
+    /// Merges keys, each with its value, into new buffers.
+    pub fn pairs<K: Item, V: Item>(
+        &self,
+        a_keys: impl AsSlice<K>,
+        a_values: impl AsSlice<V>,
+        b_keys: impl AsSlice<K>,
+        b_values: impl AsSlice<V>,
+    ) -> Result<(Buffer<K>, Buffer<V>)> {
+        let (a_keys, b_keys) = (a_keys.as_slice(), b_keys.as_slice());
+        let (a_values, b_values) = (a_values.as_slice(), b_values.as_slice());
+        let (mut keys, mut values) = (room_for(a_keys, b_keys)?, room_for(a_values, b_values)?);
+        let mut len = device_len_for(a_keys, b_keys)?;
+        let mut values_len = device_len_for(a_keys, b_keys)?;
+        self.queue(
+            Column::new(a_keys, b_keys, keys.as_slice_mut()),
+            Some(Column::new(a_values, b_values, values.as_slice_mut())),
+            len.as_mut(),
+        )?;
+        if let (Some(copy), Some(len)) = (&mut values_len, &len) {
+            copy.as_slice_mut().copy_from(len)?;
+        }
+        Ok((attach(keys, len)?, attach(values, values_len)?))
+    }
+
+    /// Merges keys, each with its value, into `keys` and `values`.
+    pub fn pairs_into<K: Item, V: Item>(
+        &self,
+        a_keys: impl AsSlice<K>,
+        a_values: impl AsSlice<V>,
+        b_keys: impl AsSlice<K>,
+        b_values: impl AsSlice<V>,
+        mut keys: impl AsSliceMut<K>,
+        mut values: impl AsSliceMut<V>,
+    ) -> Result<()> {
+        self.queue(
+            Column::new(a_keys.as_slice(), b_keys.as_slice(), keys.as_slice_mut()),
+            Some(Column::new(a_values.as_slice(), b_values.as_slice(), values.as_slice_mut())),
+            None,
+        )
+    }
+
+    fn queue(
+        self,
+        keys: Column<'_>,
+        values: Option<Column<'_>>,
+        merged_len: Option<&mut Scalar<u64>>,
+    ) -> Result<()> {
+        let (stream, len) = (keys.a.stream(), keys.merged.capacity());
+        let order = KeyOrder::new(keys.a.dtype(), self.descending)?;
+        keys.check(&keys, ["the keys of a", "the keys of b", "the merged keys"])?;
+        if let Some(values) = &values {
+            values.check(&keys, ["the values of a", "the values of b", "the merged values"])?;
+        }
+        if len == 0 {
+            return Ok(());
+        }
+
+        let value_dtype = values.as_ref().map(|values| values.a.dtype());
+        let value_bytes = value_dtype.map_or(0, DType::container_bytes);
+        let shape = tuning::merge(keys.a.dtype().container_bytes(), value_bytes);
+        let (less, value) = (order.cpp_name(), moved_as(value_dtype));
+        let partition = format!("ww::MergePartition<{less}, {}>", shape.tile_len());
+        let merge = format!("ww::MergeTiles<{less}, {value}, {}>", shape.items);
+        // SAFETY: the types and capacities are checked above, and there is a split for each tile
+        // boundary, which the first kernel writes from the lengths that the second sees.
+        let (partition, merge) = unsafe {
+            let partition = kernels::load(stream, "merge.cu", partition, MERGE_PARTITION)?;
+            (partition, kernels::load(stream, "merge.cu", merge, shape)?)
+        };
+        let mut splits = stream.alloc(shape.tiles(len) + 1)?;
+
+        let KeyOrder { flip, infinity, .. } = order;
+        stream.uninterrupted(|| {
+            let work = MERGE_PARTITION.work(splits.capacity());
+            let params = PartitionParams {
+                a: keys.a,
+                b: keys.b,
+                flip,
+                infinity,
+                splits: splits.as_slice_mut(),
+                merged_len: merged_len.map(Scalar::as_slice_mut),
+            };
+            partition.launch(stream, work, params)?;
+            let params = MergeParams {
+                a_keys: keys.a,
+                b_keys: keys.b,
+                a_values: values.as_ref().map(|values| values.a),
+                b_values: values.as_ref().map(|values| values.b),
+                flip,
+                infinity,
+                splits: splits.as_slice(),
+                keys: keys.merged,
+                values: values.map(|values| values.merged),
+            };
+            merge.launch(stream, shape.work(len), params)
+        })
+    }
+}
+
+/// The keys or the values of a merge.
+struct Column<'a> {
+    a: Slice<'a>,
+    b: Slice<'a>,
+    merged: SliceMut<'a>,
+}
+
+impl<'a> Column<'a> {
+    fn new<T: Item>(a: Slice<'a, T>, b: Slice<'a, T>, merged: SliceMut<'a, T>) -> Self {
+        Self { a: a.erase(), b: b.erase(), merged: merged.erase() }
+    }
+
+    /// Fails unless its slices have one type, and the stream and capacities that `keys` call for.
+    fn check(&self, keys: &Column<'_>, names: [&'static str; 3]) -> Result<()> {
+        let (a_len, b_len) = (keys.a.capacity(), keys.b.capacity());
+        let slices = [(self.a, a_len), (self.b, b_len), (self.merged.as_slice(), a_len + b_len)];
+        slices.into_iter().zip(names).try_for_each(|((slice, capacity), name)| {
+            slice.dtype().require(name, self.a.dtype())?;
+            slice.require(name, keys.a.stream(), capacity)
+        })
+    }
+}
+
+fn room_for<T: Item>(a: Slice<'_, T>, b: Slice<'_, T>) -> Result<Buffer<T>> {
+    Buffer::new(a.stream(), a.dtype(), a.capacity() + b.capacity(), MemoryKind::Device)
+}
+
+/// A place for the merged length, unless the host knows it.
+fn device_len_for<T: Item>(a: Slice<'_, T>, b: Slice<'_, T>) -> Result<Option<Scalar<u64>>> {
+    let is_unknown = [a, b].iter().any(|side| side.has_device_len() && side.capacity() > 0);
+    is_unknown.then(|| Scalar::new(a.stream(), DType::U64)).transpose()
+}
+
+fn attach<T: Item>(buffer: Buffer<T>, len: Option<Scalar<u64>>) -> Result<Buffer<T>> {
+    match len {
+        Some(len) => buffer.with_len(len),
+        None => Ok(buffer),
+    }
+}
+
+kernel_params! {
+    struct PartitionParams<'a> {
+        a: Slice<'a>,
+        b: Slice<'a>,
+        flip: u64,
+        infinity: u64,
+        splits: SliceMut<'a, u64>,
+        merged_len: Option<SliceMut<'a, u64>>,
+    }
+}
+
+kernel_params! {
+    struct MergeParams<'a> {
+        a_keys: Slice<'a>,
+        b_keys: Slice<'a>,
+        a_values: Option<Slice<'a>>,
+        b_values: Option<Slice<'a>>,
+        flip: u64,
+        infinity: u64,
+        splits: Slice<'a, u64>,
+        keys: SliceMut<'a>,
+        values: Option<SliceMut<'a>>,
+    }
+}

@@ -1,0 +1,43 @@
+// The order of sort and merge keys. `order.rs` makes its two numbers from a type and a direction.
+#pragma once
+
+namespace ww {
+
+// Maps the bits of a key to an unsigned integer that rises along the wanted order. Keys themselves
+// are never changed, so every bit of a NaN or a zero survives.
+template <class KeyBits, bool FLOAT_KEYS>
+struct KeyOrder {
+  using Key = KeyBits;
+  static constexpr Key SIGN = Key(1) << (8 * sizeof(Key) - 1);
+  static constexpr Key ALL_BITS = Key(~Key(0));
+
+  Key flip;      // The sign bit for signed integers; all bits inverted for a descending order.
+  Key infinity;  // The bits of a float's +inf.
+
+  WW_DEVICE KeyOrder(u64 flip, u64 infinity) : flip(Key(flip)), infinity(Key(infinity)) {}
+
+  WW_DEVICE Key ordinal(Key key) const {
+    if constexpr (FLOAT_KEYS) {
+      // Counting from -inf, both zeros land on one number. All NaNs share the highest.
+      const Key magnitude = key & (SIGN - 1);
+      const Key from_lowest = key & SIGN ? infinity - magnitude : infinity + magnitude;
+      return (magnitude > infinity ? ALL_BITS : from_lowest) ^ flip;
+    } else {
+      return key ^ flip;
+    }
+  }
+
+  // A key whose ordinal has all bits set, for padding a tile.
+  WW_DEVICE Key last() const {
+    if constexpr (FLOAT_KEYS) {
+      return flip == 0 ? ALL_BITS : SIGN | infinity;
+    } else {
+      return ALL_BITS ^ flip;
+    }
+  }
+
+  // Whether `left` comes strictly before `right`.
+  WW_DEVICE bool operator()(Key left, Key right) const { return ordinal(left) < ordinal(right); }
+};
+
+}  // namespace ww

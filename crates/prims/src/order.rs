@@ -1,0 +1,46 @@
+//! The order of sort and merge keys, as the two numbers that `order.cuh` takes.
+
+use gpu_core::{DType, Error, Kind, Result};
+
+use crate::kernels::moved_as;
+
+/// All types of one width and family share a kernel, in both directions.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct KeyOrder {
+    dtype: DType,
+    pub(crate) flip: u64,
+    pub(crate) infinity: u64,
+}
+
+impl KeyOrder {
+    pub(crate) fn new(dtype: DType, descending: bool) -> Result<Self> {
+        require_number("the keys", dtype)?;
+        let sign = if dtype.kind() == Kind::Signed { 1 << (dtype.bits() - 1) } else { 0 };
+        let flip = if descending { !sign } else { sign };
+        Ok(Self { dtype, flip, infinity: infinity_bits(dtype).unwrap_or(0) })
+    }
+
+    pub(crate) fn cpp_name(self) -> String {
+        let is_float = self.dtype.kind() == Kind::Float;
+        format!("ww::KeyOrder<{}, {is_float}>", moved_as(Some(self.dtype)))
+    }
+}
+
+/// The bits of +inf, if `dtype` is a float that kernels compute with.
+pub(crate) fn infinity_bits(dtype: DType) -> Option<u64> {
+    match dtype {
+        DType::F16 => Some(0x7C00),
+        DType::BF16 => Some(0x7F80),
+        DType::F32 => Some(f32::INFINITY.to_bits().into()),
+        DType::F64 => Some(f64::INFINITY.to_bits()),
+        _ => None,
+    }
+}
+
+/// Fails unless kernels can compare and add items of `dtype`.
+pub(crate) fn require_number(operand: &'static str, dtype: DType) -> Result<()> {
+    if matches!(dtype.kind(), Kind::Unsigned | Kind::Signed | Kind::Float) {
+        return Ok(());
+    }
+    Err(Error::Type { operand, found: dtype, expected: "an integer, f16, bf16, f32 or f64".into() })
+}

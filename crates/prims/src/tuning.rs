@@ -1,0 +1,104 @@
+//! The shapes of blocks and tiles, as pure functions of the target and the sizes of items.
+//!
+//! There are two sets. Targets with a large shared memory get the one measured on Hopper. All others
+//! get smaller tiles that fit any supported GPU.
+
+use gpu_core::{Target, Work};
+
+/// How a kernel's blocks are built.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Shape {
+    pub(crate) threads: u32,
+    /// The items that a thread holds.
+    pub(crate) items: u32,
+    /// The blocks that should fit on a multiprocessor.
+    pub(crate) resident_blocks: u32,
+}
+
+impl Shape {
+    const fn new(threads: u32, items: u32, resident_blocks: u32) -> Self {
+        Self { threads, items, resident_blocks }
+    }
+
+    pub(crate) fn tile_len(self) -> u32 {
+        self.threads * self.items
+    }
+
+    /// The tiles that cover `len` items.
+    pub(crate) fn work(self, len: usize) -> Work {
+        Work::items(len as u64, self.tile_len())
+    }
+
+    pub(crate) fn tiles(self, len: usize) -> usize {
+        len.div_ceil(self.tile_len() as usize)
+    }
+}
+
+fn is_large(target: &Target) -> bool {
+    target.max_shared_bytes >= 224 << 10
+}
+
+pub(crate) fn reduce(item_bytes: u32) -> Shape {
+    Shape::new(256, 64 / item_bytes, 6)
+}
+
+pub(crate) fn scan(target: &Target, item_bytes: u32) -> Shape {
+    match (is_large(target), item_bytes) {
+        (true, 8) => Shape::new(256, 32, 2),
+        (true, _) => Shape::new(256, 64, 2),
+        (false, 8) => Shape::new(256, 16, 2),
+        (false, _) => Shape::new(256, 32, 2),
+    }
+}
+
+pub(crate) fn select(target: &Target, item_bytes: u32) -> Shape {
+    match (is_large(target), item_bytes) {
+        (true, 8) => Shape::new(256, 32, 3),
+        (true, _) => Shape::new(256, 64, 2),
+        (false, 8) => Shape::new(256, 8, 3),
+        (false, _) => Shape::new(256, 16, 3),
+    }
+}
+
+/// `value_bytes` is 0 for keys alone.
+pub(crate) fn merge(key_bytes: u32, value_bytes: u32) -> Shape {
+    match (key_bytes.max(value_bytes), value_bytes) {
+        (8, _) => Shape::new(256, 11, 4),
+        (_, 0) => Shape::new(256, 23, 4),
+        _ => Shape::new(256, 15, 4),
+    }
+}
+
+pub(crate) const MERGE_PARTITION: Shape = Shape::new(128, 1, 1);
+
+/// The shape of the sort's counting kernel, and the copies of each counter that it keeps.
+pub(crate) fn count_digits(target: &Target, key_bytes: u32) -> (Shape, u32) {
+    let (threads, resident_blocks, counter_kib) =
+        if is_large(target) { (1024, 1, 128) } else { (256, 2, 32) };
+    // One copy of the counters takes a KiB for each byte of the key.
+    (Shape::new(threads, 64 / key_bytes.max(2), resident_blocks), (counter_kib / key_bytes).min(32))
+}
+
+/// `value_bytes` is 0 for keys alone.
+pub(crate) fn radix_pass(target: &Target, key_bytes: u32, value_bytes: u32) -> Shape {
+    match (is_large(target), key_bytes + value_bytes) {
+        (true, ..=4) => Shape::new(384, 32, 2),
+        (true, ..=8) => Shape::new(384, 24, 2),
+        (true, _) => Shape::new(384, 16, 2),
+        (false, ..=8) => Shape::new(256, 16, 2),
+        (false, _) => Shape::new(256, 12, 1),
+    }
+}
+
+/// The tile lengths of all kernels for items and values of these sizes, for tests of their edges.
+pub fn tile_lens(target: &Target, item_bytes: u32, value_bytes: u32) -> [(&'static str, u32); 6] {
+    [
+        ("reduce", reduce(item_bytes)),
+        ("scan", scan(target, item_bytes)),
+        ("select", select(target, item_bytes)),
+        ("merge", merge(item_bytes, value_bytes)),
+        ("sort", count_digits(target, item_bytes).0),
+        ("sort", radix_pass(target, item_bytes, value_bytes)),
+    ]
+    .map(|(algorithm, shape)| (algorithm, shape.tile_len()))
+}
