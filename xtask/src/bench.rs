@@ -18,7 +18,8 @@ pub(crate) struct Options {
 }
 
 pub(crate) fn run(shell: &Shell, Options { ids, device, rest }: &Options) -> Result<()> {
-    let arguments = [&cargo::GPU_PROFILE[..], &["--package", "warpwave-bench"]].concat();
+    let arguments =
+        [&cargo::GPU_PROFILE[..], &["--workspace", "--bin", "bench", "--examples"]].concat();
     let program = cargo::build(shell, &arguments)?.find("bench", "bench")?;
     let choice: &[&str] = &device.as_deref().map_or(vec![], |device| vec!["--device", device]);
 

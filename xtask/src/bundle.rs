@@ -10,22 +10,13 @@ use crate::{cargo, peers};
 const DIST: &str = "dist";
 const MAX_BYTES: u64 = 50_000_000;
 
-struct Program {
-    /// Its name in `dist/bin`.
-    name: &'static str,
-    /// Its crate's folder.
-    folder: &'static str,
-    /// Cargo's option for its kind, and its name there.
-    target: [&'static str; 2],
-}
+const TARGETS: [&str; 6] = ["--workspace", "--test", "device", "--bin", "bench", "--examples"];
 
-const PROGRAMS: &[Program] = &[
-    Program { name: "device-tests", folder: "tests", target: ["--test", "device"] },
-    Program { name: "cuda-tests", folder: "gpu-cuda", target: ["--test", "device"] },
-    Program { name: "bench", folder: "bench", target: ["--bin", "bench"] },
-    Program { name: "quickstart", folder: "warpwave", target: ["--example", "quickstart"] },
-    Program { name: "devices", folder: "warpwave", target: ["--example", "devices"] },
-    Program { name: "npy", folder: "warpwave", target: ["--example", "npy"] },
+/// What goes beside the examples: a crate's folder, its program, and the name in `dist/bin`.
+const PROGRAMS: [(&str, &str, &str); 3] = [
+    ("tests", "device", "device-tests"),
+    ("gpu-cuda", "device", "cuda-tests"),
+    ("bench", "bench", "bench"),
 ];
 
 #[derive(clap::Args)]
@@ -38,9 +29,7 @@ pub(crate) struct Options {
 }
 
 pub(crate) fn run(shell: &Shell, options: &Options) -> Result<()> {
-    let mut arguments = [&cargo::GPU_PROFILE[..], &["--workspace"]].concat();
-    arguments.extend(PROGRAMS.iter().flat_map(|program| program.target));
-    let built = cargo::build(shell, &arguments)?;
+    let built = cargo::build(shell, &[&cargo::GPU_PROFILE[..], &TARGETS].concat())?;
     let mut peer_files = shell.read_dir(peers::SOURCE)?;
     if !options.no_peers {
         peer_files.extend(shell.read_dir(peers::build(shell, &options.peers.arch)?)?);
@@ -50,9 +39,10 @@ pub(crate) fn run(shell: &Shell, options: &Options) -> Result<()> {
     let dist = shell.create_dir(DIST)?;
     shell.copy_file("xtask/bundle/run", &dist)?;
     let bin = shell.create_dir(dist.join("bin"))?;
-    for Program { name, folder, target: [_, target] } in PROGRAMS {
+    for (folder, target, name) in PROGRAMS {
         shell.copy_file(built.find(folder, target)?, bin.join(name))?;
     }
+    built.examples().try_for_each(|example| shell.copy_file(example, &bin))?;
     let peer_folder = shell.create_dir(dist.join("peers"))?;
     peer_files.iter().try_for_each(|file| shell.copy_file(file, &peer_folder))?;
 

@@ -23,6 +23,7 @@ struct Artifact {
 #[derive(Deserialize)]
 struct Target {
     name: String,
+    kind: Vec<String>,
 }
 
 /// Runs `cargo build` with `arguments`.
@@ -33,7 +34,22 @@ pub(crate) fn build(shell: &Shell, arguments: &[&str]) -> Result<Programs> {
     Ok(Programs(messages.lines().filter_map(|line| serde_json::from_str(line).ok()).collect()))
 }
 
+/// Builds the binary or example `name` of `crates/{folder}`, unoptimised.
+///
+/// With `--workspace` and an example among the targets, Cargo resolves the features as it does for
+/// `cargo test --workspace`, so neither build compiles a crate again for the other.
+pub(crate) fn debug_program(shell: &Shell, folder: &str, name: &str) -> Result<PathBuf> {
+    build(shell, &["--workspace", "--bins", "--examples"])?.find(folder, name)
+}
+
 impl Programs {
+    pub(crate) fn examples(&self) -> impl Iterator<Item = &PathBuf> {
+        self.0
+            .iter()
+            .filter(|built| built.target.kind == ["example"])
+            .map(|built| &built.executable)
+    }
+
     /// The binary, example or test `name` of the crate in `crates/{folder}`.
     pub(crate) fn find(&self, folder: &str, name: &str) -> Result<PathBuf> {
         let manifest = format!("crates/{folder}/Cargo.toml");

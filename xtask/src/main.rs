@@ -7,6 +7,7 @@ mod bench;
 mod bundle;
 mod cargo;
 mod ci;
+mod kernels;
 mod peers;
 mod test;
 mod tools;
@@ -25,6 +26,8 @@ enum Task {
     Test(test::Options),
     /// Run the checks of ci/matrix.toml.
     Ci(ci::Options),
+    /// Compile the kernels with NVRTC and hipRTC, and report registers, shared memory and spills.
+    Kernels(kernels::Options),
     /// Time the primitives beside CUB and a device copy.
     Bench(bench::Options),
     /// Put tests, examples and the benchmark into dist/, for a GPU machine without Rust.
@@ -40,8 +43,19 @@ fn main() -> Result<()> {
     match task {
         Task::Test(options) => test::run(&shell, &options),
         Task::Ci(options) => ci::run(&shell, &options),
+        Task::Kernels(options) => kernels::run(&shell, &options),
         Task::Bench(options) => bench::run(&shell, &options),
         Task::Bundle(options) => bundle::run(&shell, &options),
         Task::Peers(options) => peers::run(&shell, &options),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    #[test]
+    fn the_command_line_is_consistent() {
+        super::Task::command().debug_assert();
     }
 }

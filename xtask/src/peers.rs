@@ -14,6 +14,7 @@ pub(crate) const SOURCE: &str = "crates/bench/peers";
 const VERSIONS: [(&str, Tool); 2] = [("cub_3_0", Tool::Cccl30), ("cub_3_5", Tool::Cccl35)];
 
 #[derive(clap::Args)]
+#[group(skip)]
 pub(crate) struct Options {
     /// The architecture that CUB is compiled for, as nvcc names it.
     #[arg(long, default_value = "sm_90")]

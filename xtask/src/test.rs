@@ -7,13 +7,15 @@ use xshell::{Shell, cmd};
 
 use crate::cargo::{self, GPU_PROFILE};
 
-/// Every build here covers the workspace, so that all get the same features and share their work.
-const PROBES: [&str; 5] = ["--workspace", "--example", "devices", "--bin", "bench"];
+/// The name for both devices of `crates/hip-double`.
+const HIP_DOUBLE: &str = "hip-double";
+
 const DEVICE_TESTS: [&str; 3] = ["--workspace", "--test", "device"];
 
 #[derive(clap::Args)]
 pub(crate) struct Options {
     /// Run the device tests on this device alone, such as `cuda:0` or `emu:wave64,seed=7`.
+    /// `hip-double` runs them through the HIP backend, with a stand-in for ROCm.
     #[arg(long)]
     device: Option<String>,
     /// Only the device tests whose names contain this.
@@ -22,28 +24,41 @@ pub(crate) struct Options {
 }
 
 pub(crate) fn run(shell: &Shell, Options { device, filter }: &Options) -> Result<()> {
-    if let Some(device) = device {
-        return on_device(shell, device, filter.as_deref().unwrap_or(""));
+    let filter = filter.as_deref().unwrap_or("");
+    match device.as_deref() {
+        None => everywhere(shell),
+        Some(HIP_DOUBLE) => on_hip_double(shell, filter),
+        Some(device) => on_device(shell, device, is_gpu(shell, device)?, filter),
     }
+}
+
+fn everywhere(shell: &Shell) -> Result<()> {
     cmd!(shell, "cargo test --workspace --no-fail-fast --quiet").run()?;
 
-    let devices = cargo::build(shell, &PROBES)?.find("warpwave", "devices")?;
+    let devices = cargo::debug_program(shell, "warpwave", "devices")?;
     let listing = cmd!(shell, "{devices}").read()?;
     let gpus = gpus(&listing);
     if gpus.is_empty() {
         println!("{listing}\nNo GPU is present, so the tests ran on the emulator alone.");
     }
-    gpus.iter().try_for_each(|gpu| on_device(shell, gpu, ""))
+    gpus.iter().try_for_each(|gpu| on_device(shell, gpu, true, ""))
 }
 
-fn on_device(shell: &Shell, device: &str, filter: &str) -> Result<()> {
-    let _device = shell.push_env("WARPWAVE_TEST_DEVICE", device);
-    let bench = cargo::build(shell, &PROBES)?.find("bench", "bench")?;
-    let arch = cmd!(shell, "{bench} --device {device} --print-arch")
-        .read()
-        .with_context(|| format!("the tests cannot run on {device}"))?;
-    let is_gpu = !arch.starts_with("emu");
+fn on_hip_double(shell: &Shell, filter: &str) -> Result<()> {
+    let installer = cargo::debug_program(shell, HIP_DOUBLE, HIP_DOUBLE)?;
+    let _rocm = shell.push_env("ROCM_PATH", cmd!(shell, "{installer}").read()?);
+    ["hip:0", "hip:1"].iter().try_for_each(|device| on_device(shell, device, false, filter))
+}
 
+/// Opens the device, so that an absent one fails once, and not in every test.
+fn is_gpu(shell: &Shell, device: &str) -> Result<bool> {
+    let bench = cargo::debug_program(shell, "bench", "bench")?;
+    let arch = cmd!(shell, "{bench} --device {device} --print-arch").read().ok();
+    Ok(!arch.with_context(|| format!("the tests cannot run on {device}"))?.starts_with("emu"))
+}
+
+fn on_device(shell: &Shell, device: &str, is_gpu: bool, filter: &str) -> Result<()> {
+    let _device = shell.push_env("WARPWAVE_TEST_DEVICE", device);
     // The references of the large tests need optimised host code.
     let profile: &[_] = if is_gpu { &GPU_PROFILE } else { &[] };
     let built = cargo::build(shell, &[profile, &DEVICE_TESTS].concat())?;
@@ -53,7 +68,7 @@ fn on_device(shell: &Shell, device: &str, filter: &str) -> Result<()> {
         // Each of these can take most of the card's memory.
         count += run_ignored(shell, &tests, &["on_gpu", filter], &["--test-threads=1"])?;
     }
-    if arch.starts_with("sm_") {
+    if device.starts_with("cuda") {
         count += run_ignored(shell, &built.find("gpu-cuda", "device")?, &[filter], &[])?;
     }
     ensure!(count > 0, "no test's name contains `{filter}`");
