@@ -59,8 +59,8 @@ pub struct BlasLtMatrix {
     /// `MATMUL_DESC_A_SCALE_MODE` or `B_SCALE_MODE`, if it has scales. A global scale beside block
     /// scales belongs in `alpha`.
     pub scale_mode: Option<i32>,
-    /// The bytes that the library reads at its scale pointer. cuBLASLt wants block scales rearranged
-    /// into whole tiles of 128 rows by 4 blocks; hipBLASLt's are counted without gaps.
+    /// The bytes that the library reads at its scale pointer. cuBLASLt wants block scales
+    /// rearranged into whole tiles of 128 rows by 4 blocks; hipBLASLt's are counted without gaps.
     pub scale_bytes: usize,
 }
 

@@ -95,9 +95,9 @@ impl GemmOperand {
 
 /// The operands of `D = alpha × op(A) × op(B) + beta × C + bias`, known to fit together.
 ///
-/// `op(A)` is M × K, `op(B)` is K × N, and C and D are M × N, each with any strides. A matrix of rank
-/// 3 has the batch as its first dimension; an input without one, or with one of size 1, serves the
-/// whole batch.
+/// `op(A)` is M × K, `op(B)` is K × N, and C and D are M × N, each with any strides. A matrix of
+/// rank 3 has the batch as its first dimension; an input without one, or with one of size 1, serves
+/// the whole batch.
 ///
 /// ```
 /// # use tensor::{BlockFormat, DType, GemmDesc, GemmOperand, QuantizedDesc, TensorDesc};

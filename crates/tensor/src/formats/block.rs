@@ -100,8 +100,8 @@ impl BlockFormat {
     /// The scale byte of a block whose greatest magnitude is `amax`. Pass NaN if it holds a NaN.
     ///
     /// MX follows `rule`, with the exponent clamped to ±127. NVFP4 ignores `rule` and converts
-    /// `amax / (6 × global)`, computed in `f32`. A block of zeros gets byte 0, and one with a NaN or
-    /// an infinity gets a NaN.
+    /// `amax / (6 × global)`, computed in `f32`. A block of zeros gets byte 0, and one with a NaN
+    /// or an infinity gets a NaN.
     pub fn block_scale(self, amax: f32, rule: ScaleRule, global: f32) -> u8 {
         let amax = amax.abs();
         match (self.has_global_scale(), amax.is_finite()) {
@@ -116,7 +116,7 @@ impl BlockFormat {
         let element = self.element_row().1;
         let dropped_bits = F32_MANTISSA_BITS - element.mantissa_bits;
         let max_mantissa = (u32::from(element.max_code()) << dropped_bits) & F32_MANTISSA_MASK;
-        // Each rule is the mantissa from which adding this carries into the exponent.
+        // Adding this carries into the exponent exactly when the rule takes the next one.
         let carry = match rule {
             ScaleRule::Floor => 0,
             ScaleRule::Rceil => F32_MANTISSA_MASK - max_mantissa,
@@ -143,7 +143,9 @@ impl BlockFormat {
         self.element_row().1.encode(f64::from(value / divisor))
     }
 
-    /// The value of `code` in a block with the byte `scale`: `(element × scale) × global` in `f32`.
+    /// The value of `code` in a block with the byte `scale`.
+    ///
+    /// It is `(element × scale) × global`, computed in `f32`.
     #[expect(clippy::cast_possible_truncation, reason = "every element is an f32")]
     pub fn decode(self, code: u8, scale: u8, global: f32) -> f32 {
         let (scale, global) = self.factors(scale, global);

@@ -148,8 +148,10 @@ macro_rules! scalars {
 
             /// A total order in which -0 comes before +0, and all NaNs tie and come last.
             pub fn total_cmp(&self, other: &Self) -> Ordering {
-                let key = |value: &Self| if value.is_nan() { f64::NAN.abs() } else { value.to_f64() };
-                key(self).total_cmp(&key(other))
+                match (self.is_nan(), other.is_nan()) {
+                    (false, false) => self.to_f64().total_cmp(&other.to_f64()),
+                    (one, other) => one.cmp(&other),
+                }
             }
         }
 
@@ -162,7 +164,7 @@ macro_rules! scalars {
 }
 
 scalars! {
-    /// E2M1: 0, 0.5, 1, 1.5, 2, 3, 4, 6 and their negatives. A scalar takes a byte; tensors pack it.
+    /// E2M1: 0, 0.5, 1, 1.5, 2, 3, 4 and 6, with a sign. A scalar takes a byte; tensors pack it.
     Float4: 2, 1, 1, None;
     /// E2M3: from 0.125 to 7.5, with no NaN or infinity. A scalar takes a byte; tensors pack it.
     Float6: 2, 3, 1, None;

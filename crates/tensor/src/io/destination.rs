@@ -65,3 +65,22 @@ impl Destination {
         self.path.parent().unwrap_or(&self.path)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::io::Write;
+
+    use super::*;
+
+    #[test]
+    fn a_disk_that_fills_up_leaves_the_old_file_and_nothing_else() -> io::Result<()> {
+        let folder = tempfile::tempdir()?;
+        let path = folder.path().join("model");
+        fs::write(&path, "old")?;
+        let fill = |file: &mut File| file.write_all(b"ne").and(Err(ErrorKind::StorageFull.into()));
+        let failure = Destination::new(&path)?.replace(fill).unwrap_err();
+        assert_eq!((failure.kind(), fs::read(&path)?), (ErrorKind::StorageFull, b"old".to_vec()));
+        assert_eq!(fs::read_dir(folder.path())?.count(), 1);
+        Ok(())
+    }
+}

@@ -85,8 +85,8 @@ impl fmt::Debug for HostTensor {
 
 /// The global scale of an NVFP4 tensor.
 ///
-/// Some files store it and others its reciprocal, and `1 / (1 / g)` is not always `g` in `f32`. This
-/// holds both, so a tensor goes from one layout to another and back with the bits that it had.
+/// Some files store it and others its reciprocal, and `1 / (1 / g)` is not always `g` in `f32`.
+/// This holds both, so a tensor goes from one layout to another and back with the bits that it had.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct GlobalScale {
     pub(super) value: f32,

@@ -89,7 +89,7 @@ impl Scheme {
             .collect()
     }
 
-    /// The logical sizes of a tensor whose data entry has the sizes `data`, if that is whole blocks.
+    /// The logical sizes for a data entry of the sizes `data`, if that is whole blocks.
     pub(super) fn logical_sizes(self, data: &[usize]) -> Option<Vec<usize>> {
         let (outer, blocks) = match (self.has_block_dimension(), data) {
             (true, [outer @ .., blocks, bytes]) if *bytes == self.block_bytes() => (outer, *blocks),
