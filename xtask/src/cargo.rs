@@ -34,12 +34,12 @@ pub(crate) fn build(shell: &Shell, arguments: &[&str]) -> Result<Programs> {
     Ok(Programs(messages.lines().filter_map(|line| serde_json::from_str(line).ok()).collect()))
 }
 
-/// Builds the binary or example `name` of `crates/{folder}`, unoptimised.
+/// Builds the binary `name` of `crates/{folder}`, unoptimised.
 ///
-/// With `--workspace` and an example among the targets, Cargo resolves the features as it does for
+/// With `--workspace` and the examples among the targets, Cargo resolves the features as it does for
 /// `cargo test --workspace`, so neither build compiles a crate again for the other.
 pub(crate) fn debug_program(shell: &Shell, folder: &str, name: &str) -> Result<PathBuf> {
-    build(shell, &["--workspace", "--bins", "--examples"])?.find(folder, name)
+    build(shell, &["--workspace", "--bin", name, "--examples"])?.find(folder, name)
 }
 
 impl Programs {

@@ -12,7 +12,7 @@ const MATRIX: &str = "ci/matrix.toml";
 
 #[derive(clap::Args)]
 pub(crate) struct Options {
-    /// The cells to run. Without any, all that need no GPU.
+    /// The cells to run. Without any, all but those marked `only-when-named`.
     cells: Vec<String>,
     /// Only print the names of the cells that would run, as a JSON array.
     #[arg(long)]

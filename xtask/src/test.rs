@@ -35,7 +35,8 @@ pub(crate) fn run(shell: &Shell, Options { device, filter }: &Options) -> Result
 fn everywhere(shell: &Shell) -> Result<()> {
     cmd!(shell, "cargo test --workspace --no-fail-fast --quiet").run()?;
 
-    let devices = cargo::debug_program(shell, "warpwave", "devices")?;
+    let devices =
+        cargo::build(shell, &["--workspace", "--examples"])?.find("warpwave", "devices")?;
     let listing = cmd!(shell, "{devices}").read()?;
     let gpus = gpus(&listing);
     if gpus.is_empty() {

@@ -1,0 +1,18 @@
+#!/usr/bin/env bash
+# Runs the examples and a small benchmark on the device that the argument names.
+set -euxo pipefail
+export WARPWAVE_DEVICE=$1
+
+cargo build --workspace --examples --bin bench
+built=${CARGO_TARGET_DIR:-target}/debug
+files=$(mktemp -d)
+trap 'rm -r "$files"' EXIT
+
+"$built/examples/devices"
+"$built/examples/quickstart"
+
+python3 ci/npy_file.py write "$files/in.npy"
+"$built/examples/npy" "$files/in.npy" "$files/out.npy"
+python3 ci/npy_file.py check "$files/out.npy"
+
+"$built/bench" --device "$1" --shrink 12

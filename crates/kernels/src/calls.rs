@@ -1,0 +1,82 @@
+//! Every algorithm, with the types, options and sizes that choose between its kernels.
+//!
+//! A new algorithm needs a function here, or the check of the inventory fails.
+
+use warpwave::prims::{self, Merge, Scan, Sort, op, pred};
+use warpwave::{Buffer, DType, Dyn, Kind, MemoryKind, Result, Stream};
+
+/// From less than a tile to more than 32 bits can count.
+const LENS: [usize; 7] = [1, 1 << 10, 1 << 14, 1 << 17, 1 << 22, 1 << 28, 1 << 33];
+
+/// Values are moved by their size.
+const VALUES: [DType; 4] = [DType::U8, DType::U16, DType::U32, DType::U64];
+
+const ALGORITHMS: &[fn(&Buffer) -> Result<()>] = &[sort, merge, reduce, scan, select];
+
+pub(crate) fn make_all(stream: &Stream) -> Result<()> {
+    let is_number =
+        |dtype: &DType| matches!(dtype.kind(), Kind::Unsigned | Kind::Signed | Kind::Float);
+    let mut numbers: Vec<_> = DType::ALL.iter().copied().filter(is_number).collect();
+    numbers.sort_by_key(|dtype| dtype.bits());
+    for dtype in numbers {
+        for len in LENS {
+            let items = Buffer::new(stream, dtype, len, MemoryKind::Device)?;
+            ALGORITHMS.iter().try_for_each(|algorithm| algorithm(&items))?;
+        }
+    }
+    Ok(())
+}
+
+fn like(model: &Buffer, dtype: DType) -> Result<Buffer> {
+    Buffer::like(model, dtype)
+}
+
+fn sort(keys: &Buffer) -> Result<()> {
+    let mut sorts = vec![Sort::new(), Sort::new().descending()];
+    sorts.extend((keys.dtype().kind() != Kind::Float).then(|| Sort::new().bits(1..7)));
+    let mut sorted = like(keys, keys.dtype())?;
+    for sort in sorts {
+        sort.keys(&mut sorted)?;
+        sort.keys_into(keys, &mut sorted)?;
+        for value in VALUES {
+            sort.pairs(&mut sorted, like(keys, value)?)?;
+            sort.pairs_into(keys, like(keys, value)?, &mut sorted, like(keys, value)?)?;
+        }
+        sort.argsort(keys)?;
+        if u32::try_from(keys.capacity()).is_ok() {
+            sort.keys_and_indices_into(keys, &mut sorted, like(keys, DType::U32)?)?;
+        }
+    }
+    Ok(())
+}
+
+fn merge(keys: &Buffer) -> Result<()> {
+    for merge in [Merge::new(), Merge::new().descending()] {
+        merge.keys(keys, keys)?;
+        for value in VALUES {
+            merge.pairs(keys, like(keys, value)?, keys, like(keys, value)?)?;
+        }
+    }
+    Ok(())
+}
+
+fn reduce(items: &Buffer) -> Result<()> {
+    for op in [op::Sum, op::Min, op::Max] {
+        prims::reduce(items, op)?;
+    }
+    prims::argmin(items)?;
+    prims::argmax(items).map(drop)
+}
+
+fn scan(items: &Buffer) -> Result<()> {
+    for op in [op::Sum, op::Min, op::Max] {
+        Scan::inclusive(op).run(items)?;
+        Scan::exclusive(op).run(items)?;
+    }
+    Ok(())
+}
+
+fn select(items: &Buffer) -> Result<()> {
+    prims::select(items, pred::flags(&like(items, DType::U8)?))?;
+    prims::select(items, pred::gt(Dyn::from_bits(items.dtype(), 0))).map(drop)
+}
