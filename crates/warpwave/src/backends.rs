@@ -19,7 +19,7 @@ pub(crate) struct GpuBackend {
 }
 
 /// In the order in which `auto` tries them.
-pub(crate) const GPU_BACKENDS: &[GpuBackend] = &[CUDA];
+pub(crate) const GPU_BACKENDS: &[GpuBackend] = &[CUDA, HIP];
 
 #[cfg(feature = "cuda")]
 const CUDA: GpuBackend = GpuBackend {
@@ -40,6 +40,27 @@ const CUDA: GpuBackend = GpuBackend {
     vendor: Vendor::Nvidia,
     device_count: || Err(not_built("cuda")),
     open: |_| Err(not_built("cuda")),
+};
+
+#[cfg(feature = "hip")]
+const HIP: GpuBackend = GpuBackend {
+    name: "hip",
+    vendor: Vendor::Amd,
+    device_count: gpu_hip::device_count,
+    open: |ordinal| {
+        let driver = gpu_hip::HipDriver::open(ordinal)?;
+        let compiler = gpu_hip::HipRtc::load()?;
+        compiler.check(&driver.info().target)?;
+        Ok((Arc::new(driver), Arc::new(compiler)))
+    },
+};
+
+#[cfg(not(feature = "hip"))]
+const HIP: GpuBackend = GpuBackend {
+    name: "hip",
+    vendor: Vendor::Amd,
+    device_count: || Err(not_built("hip")),
+    open: |_| Err(not_built("hip")),
 };
 
 #[cfg(feature = "emu")]

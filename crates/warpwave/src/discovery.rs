@@ -15,6 +15,7 @@ use crate::backends::{GPU_BACKENDS, GpuBackend, Parts, open_emulator};
 /// |---|---|
 /// | `auto` | What `WARPWAVE_DEVICE` names; else the first GPU that works; else the emulator, with a warning |
 /// | `cuda`, `cuda:1` | The first NVIDIA GPU, or the one with that number |
+/// | `hip`, `hip:1` | The first AMD GPU, or the one with that number |
 /// | `emu`, `emu:wave64`, `emu:rdna,seed=7` | The emulator, with a profile and settings |
 ///
 /// The warning comes once in a process. It goes to the `log` crate's logger if that takes warnings,

@@ -17,7 +17,11 @@
 //! | Feature | Backend | Needs at run time |
 //! |---|---|---|
 //! | `cuda` (default) | NVIDIA GPUs from sm_70 | The driver and NVRTC, of CUDA 12 or later |
+//! | `hip` | AMD GPUs from gfx900, on Linux; only compiled and emulated so far | ROCm 6 or 7 |
 //! | `emu` (default) | The same kernels on the CPU, for correctness and not for speed | A C++17 compiler |
+//!
+//! With `hip`, add the line `[target.x86_64-unknown-linux-gnu.amdhip64]` to your project's
+//! `.cargo/config.toml`. Building then needs no ROCm, and the program starts without it.
 
 mod backends;
 mod discovery;

@@ -10,6 +10,8 @@
 mod support;
 
 mod discovery;
+#[cfg(all(feature = "cuda", feature = "hip"))]
+mod linking;
 mod prims;
 mod runtime;
 mod smoke;
