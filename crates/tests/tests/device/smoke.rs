@@ -43,3 +43,8 @@ fn reduce_scan_and_select(device: Device) {
         data.assert_in(prims::select(&items, pred::flags(&flags)).unwrap(), "select");
     }
 }
+
+#[apply(every_device)]
+fn atomics_on_managed_memory_are_exact(device: Device) {
+    crate::vocabulary::check_atomics_in_every_order_and_scope(&device);
+}

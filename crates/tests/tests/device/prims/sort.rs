@@ -140,7 +140,7 @@ fn every_form_sorts_on_a_bit_range_with_any_number_of_passes(device: Device) {
         let data = Data::new(dtype, 700, Pattern::Wild, 4);
         let sign = if dtype == DType::I32 { 1 << 31 } else { 0 };
         for bits in [0..0, 32..32, 5..6, 3..11, 3..12, 9..32, 1..31] {
-            let field = |item: &Dyn| (item.bits() ^ sign) % (1 << bits.end) >> bits.start;
+            let field = |item: &Dyn| ((item.bits() ^ sign) % (1 << bits.end)) >> bits.start;
             let fields = Data::of(DType::U64, data.items.iter().map(|item| field(item).into()));
             let (sort, order) = (sort_for(descending).bits(bits), fields.order(descending));
             FORMS.into_iter().for_each(|form| check(&stream, &sort, form, &data, &order));
