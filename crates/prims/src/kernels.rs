@@ -13,6 +13,7 @@ static SOURCES: Library = library!("prims" in "src":
     "op.cuh", "order.cuh",
     "reduce/grid.cuh", "reduce/reduce.cu",
     "scan.cu",
+    "segments/segments.cuh",
     "sort/count.cu", "sort/digit_chain.cuh", "sort/pass.cu",
 );
 

@@ -34,6 +34,7 @@ mod order;
 pub mod pred;
 mod reduce;
 mod scan;
+mod segments;
 mod sort;
 mod tuning;
 
@@ -41,6 +42,7 @@ pub use compact::{select, select_into};
 pub use merge::{Merge, merge};
 pub use reduce::{argmax, argmax_into, argmin, argmin_into, reduce, reduce_into};
 pub use scan::{Scan, exclusive_scan, inclusive_scan};
+pub use segments::Segments;
 pub use sort::{Sort, argsort, sort};
 #[doc(hidden)]
 pub use tuning::tile_lens;

@@ -58,6 +58,7 @@ macro_rules! kernel_params {
 /// | [`SliceMut`] | `ww::Span<T>` |
 /// | `Option` of a slice | a span that may not be present |
 /// | [`FaultFlag`] | `ww::FaultFlag` |
+/// | another [`Params`] struct | a struct with its fields |
 pub trait Param: sealed::Write {
     /// Its size in C++.
     const SIZE: usize;
@@ -108,6 +109,30 @@ impl Packer<'_> {
             None => (0, 0),
         };
         self.append([data, view.capacity as u64, counter, skipped])
+    }
+}
+
+impl<P: Params> Param for P {
+    const SIZE: usize = size_and_align(P::LAYOUT).0;
+    const ALIGN: usize = size_and_align(P::LAYOUT).1;
+}
+
+const fn size_and_align(layout: ParamLayout) -> (usize, usize) {
+    let (mut fields, mut end, mut align) = (layout.0, 0usize, 1);
+    while let [field, rest @ ..] = fields {
+        end = end.next_multiple_of(field.align) + field.size;
+        align = if field.align > align { field.align } else { align };
+        fields = rest;
+    }
+    (if end == 0 { 1 } else { end.next_multiple_of(align) }, align)
+}
+
+impl<P: Params> sealed::Write for P {
+    fn write(&self, _: &'static str, packer: &mut Packer<'_>) -> Result<()> {
+        let end = packer.bytes.len() + P::SIZE;
+        self.pack(packer)?;
+        packer.bytes.resize(end, 0);
+        Ok(())
     }
 }
 
