@@ -43,6 +43,13 @@ WW_DEVICE void block_barrier() { __syncthreads(); }
 WW_DEVICE void wave_barrier() { __syncwarp(WHOLE_WAVE); }
 WW_DEVICE void pause() { __nanosleep(20); }
 
+WW_DEVICE void prefetch(const void* first, u32 bytes) {
+#if __CUDA_ARCH__ >= 900
+  const u64 address = __cvta_generic_to_global(first);
+  asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" : : "l"(address), "r"(bytes));
+#endif
+}
+
 WW_DEVICE u32 shuffle(u32 word, u32 source_lane) {
   return __shfl_sync(WHOLE_WAVE, word, source_lane);
 }

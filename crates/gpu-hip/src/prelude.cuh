@@ -36,6 +36,7 @@ WW_DEVICE void wave_barrier() {
 }
 
 WW_DEVICE void pause() { __builtin_amdgcn_s_sleep(1); }
+WW_DEVICE void prefetch(const void*, u32) {}
 
 // The instruction takes the lane as a byte address.
 WW_DEVICE u32 shuffle(u32 word, u32 source_lane) {

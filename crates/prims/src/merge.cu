@@ -13,8 +13,6 @@ struct MergePartition {
   struct Params {
     Span<const Key> a;
     Span<const Key> b;
-    u64 flip;
-    u64 infinity;
     Span<u64> splits;
     Span<u64> merged_len;  // Optional.
   };
@@ -22,7 +20,7 @@ struct MergePartition {
   struct Shared {};
 
   static WW_DEVICE void run(const Params& params, Shared&) {
-    const Less less(params.flip, params.infinity);
+    const Less less;
     const u64 a_len = params.a.size();
     const u64 b_len = params.b.size();
     const u64 tiles = div_ceil(a_len + b_len, TILE_ITEMS);
@@ -48,8 +46,6 @@ struct MergeTiles {
     Span<const Key> b_keys;
     Span<const Value> a_values;
     Span<const Value> b_values;
-    u64 flip;
-    u64 infinity;
     Span<const u64> splits;
     Span<Key> keys;
     Span<Value> values;
@@ -63,12 +59,22 @@ struct MergeTiles {
   static WW_DEVICE void run(const Params& params, Shared& shared) {
     const u64 len = params.a_keys.size() + params.b_keys.size();
     for (u64 tile = block_index(); tile * TILE_ITEMS < len; tile += block_count()) {
-      merge_tile(params, shared, tile, items_in_tile(len, tile, TILE_ITEMS));
+      merge_tile(params, shared, tile, len);
       block_barrier();
     }
   }
 
-  static WW_DEVICE void merge_tile(const Params& params, Shared& shared, u64 tile, u32 count) {
+  static WW_DEVICE void prefetch_tile(const Params& params, u64 tile, u64 len) {
+    if ((tile + 1) * TILE_ITEMS > len) return;
+    const u64 a_first = params.splits[tile];
+    const u32 a_count = u32(min(params.splits[tile + 1] - a_first, TILE_ITEMS));
+    prefetch(params.a_keys, a_first, a_count);
+    prefetch(params.b_keys, tile * TILE_ITEMS - a_first, TILE_ITEMS - a_count);
+  }
+
+  static WW_DEVICE void merge_tile(const Params& params, Shared& shared, u64 tile, u64 len) {
+    const u32 count = items_in_tile(len, tile, TILE_ITEMS);
+
     // Find the tile's runs. Unsorted input can give splits that fall or leap, so bound them.
     const u64 first = tile * TILE_ITEMS;
     const u64 a_first = params.splits[tile];
@@ -76,14 +82,15 @@ struct MergeTiles {
     const u32 a_count = u32(min(max(params.splits[tile + 1], a_first) - a_first, count));
     const u32 b_count = count - a_count;
 
+    if (is_prefetcher()) prefetch_tile(params, tile + 2 * PREFETCH_DISTANCE, len);
+
     // Merge the keys, ITEMS neighbours a thread.
     const RunPair runs =
         shared.keys.load({params.a_keys, a_first, a_count}, {params.b_keys, b_first, b_count});
     const u32 diagonal = min(thread_index() * ITEMS, count);
     Key keys[ITEMS];
     u32 sources[ITEMS];
-    merge_serially(shared.keys.items(), runs, diagonal, Less(params.flip, params.infinity), keys,
-                   sources);
+    merge_serially(shared.keys.items(), runs, diagonal, Less{}, keys, sources);
     shared.keys.store(keys, &params.keys[first], count);
 
     // Send each value where its key went.

@@ -4,7 +4,7 @@ use gpu_core::{DType, Item, MemoryKind, Result};
 use runtime::{AsSlice, AsSliceMut, Buffer, Scalar, Slice, SliceMut, kernel_params};
 
 use crate::kernels::{self, moved_as};
-use crate::order::KeyOrder;
+use crate::order::natural_order;
 use crate::tuning::{self, MERGE_PARTITION};
 
 /// The keys of `a` and `b`, which are sorted, in one sorted buffer. See [`Merge`].
@@ -110,7 +110,7 @@ impl Merge {
         merged_len: Option<&mut Scalar<u64>>,
     ) -> Result<()> {
         let (stream, len) = (keys.a.stream(), keys.merged.capacity());
-        let order = KeyOrder::new(keys.a.dtype(), self.descending)?;
+        let less = natural_order(keys.a.dtype(), self.descending)?;
         keys.check(&keys, ["the keys of a", "the keys of b", "the merged keys"])?;
         if let Some(values) = &values {
             values.check(&keys, ["the values of a", "the values of b", "the merged values"])?;
@@ -122,7 +122,7 @@ impl Merge {
         let value_dtype = values.as_ref().map(|values| values.a.dtype());
         let value_bytes = value_dtype.map_or(0, DType::container_bytes);
         let shape = tuning::merge(keys.a.dtype().container_bytes(), value_bytes);
-        let (less, value) = (order.cpp_name(), moved_as(value_dtype));
+        let value = moved_as(value_dtype);
         let partition = format!("ww::MergePartition<{less}, {}>", shape.tile_len());
         let merge = format!("ww::MergeTiles<{less}, {value}, {}>", shape.items);
         // SAFETY: the types and capacities are checked above, and there is a split for each tile
@@ -133,14 +133,11 @@ impl Merge {
         };
         let mut splits = stream.alloc(shape.tiles(len) + 1)?;
 
-        let KeyOrder { flip, infinity, .. } = order;
         stream.uninterrupted(|| {
             let work = MERGE_PARTITION.work(splits.capacity());
             let params = PartitionParams {
                 a: keys.a,
                 b: keys.b,
-                flip,
-                infinity,
                 splits: splits.as_slice_mut(),
                 merged_len: merged_len.map(Scalar::as_slice_mut),
             };
@@ -150,8 +147,6 @@ impl Merge {
                 b_keys: keys.b,
                 a_values: values.as_ref().map(|values| values.a),
                 b_values: values.as_ref().map(|values| values.b),
-                flip,
-                infinity,
                 splits: splits.as_slice(),
                 keys: keys.merged,
                 values: values.map(|values| values.merged),
@@ -205,8 +200,6 @@ kernel_params! {
     struct PartitionParams<'a> {
         a: Slice<'a>,
         b: Slice<'a>,
-        flip: u64,
-        infinity: u64,
         splits: SliceMut<'a, u64>,
         merged_len: Option<SliceMut<'a, u64>>,
     }
@@ -218,8 +211,6 @@ kernel_params! {
         b_keys: Slice<'a>,
         a_values: Option<Slice<'a>>,
         b_values: Option<Slice<'a>>,
-        flip: u64,
-        infinity: u64,
         splits: Slice<'a, u64>,
         keys: SliceMut<'a>,
         values: Option<SliceMut<'a>>,

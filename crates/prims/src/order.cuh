@@ -1,10 +1,10 @@
-// The order of sort and merge keys. `order.rs` makes its two numbers from a type and a direction.
+// The order of sort and merge keys: NaNs are greatest and tie, and so do the two zeros.
 #pragma once
 
 namespace ww {
 
 // Maps the bits of a key to an unsigned integer that rises along the wanted order. Keys themselves
-// are never changed, so every bit of a NaN or a zero survives.
+// are never changed, so every bit of a NaN or a zero survives. `order.rs` makes the two numbers.
 template <class KeyBits, bool FLOAT_KEYS>
 struct KeyOrder {
   using Key = KeyBits;
@@ -35,9 +35,19 @@ struct KeyOrder {
       return ALL_BITS ^ flip;
     }
   }
+};
 
-  // Whether `left` comes strictly before `right`.
-  WW_DEVICE bool operator()(Key left, Key right) const { return ordinal(left) < ordinal(right); }
+// The same order, as whether `left` comes strictly before `right`. A merge compares each key many
+// times, so here the type and the direction are worth an instantiation.
+template <class T, bool DESCENDING>
+struct NaturalOrder {
+  using Key = T;
+
+  WW_DEVICE bool operator()(T left, T right) const {
+    const Wide<T> low = widen(DESCENDING ? right : left);
+    const Wide<T> high = widen(DESCENDING ? left : right);
+    return !(low >= high) && !is_nan(low);
+  }
 };
 
 }  // namespace ww

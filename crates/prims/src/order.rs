@@ -1,10 +1,10 @@
-//! The order of sort and merge keys, as the two numbers that `order.cuh` takes.
+//! The order of sort and merge keys, as `order.cuh` takes it.
 
 use gpu_core::{DType, Error, Kind, Result};
 
 use crate::kernels::moved_as;
 
-/// All types of one width and family share a kernel, in both directions.
+/// The radix sort's order. All types of one width and family share a kernel, in both directions.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct KeyOrder {
     dtype: DType,
@@ -24,6 +24,12 @@ impl KeyOrder {
         let is_float = self.dtype.kind() == Kind::Float;
         format!("ww::KeyOrder<{}, {is_float}>", moved_as(Some(self.dtype)))
     }
+}
+
+/// The C++ comparator of keys of `dtype`, for kernels that compare rather than take digits.
+pub(crate) fn natural_order(dtype: DType, descending: bool) -> Result<String> {
+    require_number("the keys", dtype)?;
+    Ok(format!("ww::NaturalOrder<{}, {descending}>", dtype.cpp_name()))
 }
 
 /// The bits of +inf, if `dtype` is a float that kernels compute with.

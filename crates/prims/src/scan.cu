@@ -43,6 +43,7 @@ struct Scan {
       // Scan each wave's run, then the waves.
       Items items;
       items.load(&params.input[first], count, from_bits<T>(params.identity));
+      prefetch_later_tile(params.input, first, Items::ITEMS);
       Partials partials;
       const Total wave_total = scan_wave_run(items, identity, params.is_exclusive, partials);
       const Scanned<Total> waves = shared.scan.of_waves(wave_total, identity, op);

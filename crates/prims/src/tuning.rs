@@ -45,6 +45,7 @@ pub(crate) fn reduce(item_bytes: u32) -> Shape {
 pub(crate) fn scan(target: &Target, item_bytes: u32) -> Shape {
     match (is_large(target), item_bytes) {
         (true, 8) => Shape::new(256, 32, 2),
+        (true, 4) => Shape::new(256, 96, 2),
         (true, _) => Shape::new(256, 64, 2),
         (false, 8) => Shape::new(256, 16, 2),
         (false, _) => Shape::new(256, 32, 2),
@@ -82,7 +83,7 @@ pub(crate) fn count_digits(target: &Target, key_bytes: u32) -> (Shape, u32) {
 /// `value_bytes` is 0 for keys alone.
 pub(crate) fn radix_pass(target: &Target, key_bytes: u32, value_bytes: u32) -> Shape {
     match (is_large(target), key_bytes + value_bytes) {
-        (true, ..=4) => Shape::new(384, 32, 2),
+        (true, ..=4) => Shape::new(256, 48, 2),
         (true, ..=8) => Shape::new(384, 24, 2),
         (true, _) => Shape::new(384, 16, 2),
         (false, ..=8) => Shape::new(256, 16, 2),

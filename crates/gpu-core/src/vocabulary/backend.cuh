@@ -22,6 +22,10 @@ WW_DEVICE void wave_barrier();
 // Lets other work run while this thread spins.
 WW_DEVICE void pause();
 
+// Hints that a range of global memory will be read soon. Its address and size are multiples of 16.
+// A device without a cheap way to do that for a whole range does nothing.
+WW_DEVICE void prefetch(const void* first, u32 bytes);
+
 // Every lane of the wave calls these together. They do not order memory accesses.
 WW_DEVICE u32 shuffle(u32 word, u32 source_lane);  // The lane is taken modulo the wave size.
 WW_DEVICE LaneMask ballot(bool vote);

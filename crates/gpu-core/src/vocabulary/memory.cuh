@@ -69,6 +69,17 @@ WW_DEVICE void store_vector(T* items, const Vector<T, LEN>& vector) {
   *reinterpret_cast<Words*>(items) = bit_cast<Words>(vector);
 }
 
+// Asks for `count` items from `first` to be brought into the cache. One thread does it for all. It
+// is only a hint, and a range that passes the slice's end is ignored.
+template <class T>
+WW_DEVICE void prefetch(const Span<T>& items, u64 first, u32 count) {
+  if (first > items.capacity || count > items.capacity - first) return;
+  const u64 address = reinterpret_cast<u64>(items.data + first);
+  const u64 begin = div_ceil(address, WIDEST_ACCESS) * WIDEST_ACCESS;
+  const u64 end = (address + u64(count) * sizeof(T)) / WIDEST_ACCESS * WIDEST_ACCESS;
+  if (begin < end) backend::prefetch(reinterpret_cast<const void*>(begin), u32(end - begin));
+}
+
 // Bad data that only the device can see. The numbers are those of `runtime`'s messages.
 enum class Fault : u32 { IndexOutOfRange = 1, OutputTooSmall = 2 };
 

@@ -32,6 +32,10 @@ WW_DEVICE void block_barrier() { ww_emu::block_barrier(); }
 WW_DEVICE void wave_barrier() { ww_emu::wave_barrier(); }
 WW_DEVICE void pause() { ww_emu::pause(); }
 
+WW_DEVICE void prefetch(const void* first, u32 bytes) {
+  expect((reinterpret_cast<u64>(first) | bytes) % 16 == 0, "a prefetch is misaligned");
+}
+
 WW_DEVICE u32 shuffle(u32 word, u32 source_lane) {
   return ww_emu::shuffle(word, source_lane % WAVE_SIZE);
 }

@@ -8,6 +8,19 @@ WW_DEVICE u32 items_in_tile(u64 len, u64 tile, u32 tile_items) {
   return u32(min(len - tile * tile_items, tile_items));
 }
 
+// About one round of a large GPU's multiprocessors.
+constexpr u32 PREFETCH_DISTANCE = 128;
+
+// The first wave is busy with look-backs, so prefetching is left to the last.
+WW_DEVICE bool is_prefetcher() { return thread_index() == BLOCK_THREADS - 1; }
+
+// Asks for a tile that a later block will load. That keeps memory busy while this block computes or
+// waits, which the few blocks that fit on a multiprocessor cannot do with their own loads.
+template <class T>
+WW_DEVICE void prefetch_later_tile(const Span<T>& items, u64 first, u32 tile_items) {
+  if (is_prefetcher()) prefetch(items, first + PREFETCH_DISTANCE * tile_items, tile_items);
+}
+
 // Each wave holds a run of the tile, as ROWS rows. In a row, lane `i` holds the LEN items from
 // `i * LEN`. The arrangement is the same at any alignment, so results never depend on an address.
 template <class T, u32 ROW_LEN, u32 ROW_COUNT>

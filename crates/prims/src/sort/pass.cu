@@ -64,6 +64,8 @@ struct RadixPass {
     // the last tile's counts, which nobody reads.
     Key keys[ITEMS];
     load(&params.keys_in[first], count, Less(params.flip, params.infinity).last(), keys);
+    prefetch_later_tile(params.keys_in, first, TILE_ITEMS);
+    if (HAS_VALUES && is_prefetcher()) prefetch(params.values_in, first, count);
     Slots<ITEMS> slots =
         shared.rank.rank_in_teams([&](u32 row) { return digit_of(params, keys[row]); });
     const u32 digit_count = shared.rank.count_own_digit();
