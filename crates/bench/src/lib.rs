@@ -4,7 +4,7 @@
 //! - A time counts only if the output is right. It is compared with the peer's on the device, or
 //!   without a peer with a reference computed on the host.
 //! - To add a workload, give it a row in [`WORKLOADS`]. A new kind of call also needs an
-//!   [`Algorithm`] and an entry in `peers/cub.cu`.
+//!   [`Algorithm`](algorithm::Algorithm) and an entry in `peers/cub.cu`.
 
 pub mod algorithm;
 pub mod data;
