@@ -3,7 +3,8 @@
 use std::fmt;
 use std::str::FromStr;
 
-use crate::Error;
+use crate::custom::MAX_ALIGN;
+use crate::{CustomType, Error};
 
 /// How the bits of a [`DType`] are read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -19,6 +20,8 @@ pub enum Kind {
     Float,
     /// A float of 8 bits or fewer, which is only stored and converted.
     SmallFloat,
+    /// A struct, or a 128-bit integer.
+    Custom,
 }
 
 struct Row {
@@ -37,10 +40,12 @@ macro_rules! dtypes {
         #[non_exhaustive]
         pub enum DType {
             $($(#[$doc])* $variant,)*
+            /// A type with a C++ definition of its own. Files and descriptors cannot hold it.
+            Custom(&'static CustomType),
         }
 
         impl DType {
-            /// Every type.
+            /// Every type but the custom ones.
             pub const ALL: &[Self] = &[$(Self::$variant),*];
 
             const fn row(self) -> Row {
@@ -52,6 +57,13 @@ macro_rules! dtypes {
                         container_len: $container_len,
                         cpp_name: $cpp_name,
                     },)*
+                    Self::Custom(custom) => Row {
+                        name: custom.name,
+                        bits: custom.size * 8,
+                        kind: Kind::Custom,
+                        container_len: 1,
+                        cpp_name: custom.name,
+                    },
                 }
             }
         }
@@ -146,6 +158,16 @@ impl DType {
         self.row().cpp_name
     }
 
+    /// What a kernel's source needs before it can use [`cpp_name`](Self::cpp_name), if anything.
+    pub fn cpp_definition(self) -> Option<String> {
+        if let Self::Custom(custom) = self { Some(custom.source()) } else { None }
+    }
+
+    /// The alignment of its slices: the largest power of two, up to 16, that divides its size.
+    pub fn access_bytes(self) -> u32 {
+        (1 << self.container_bytes().trailing_zeros()).min(MAX_ALIGN)
+    }
+
     /// The unsigned integer of the same width, as which kernels move values that they do not read.
     pub fn unsigned(self) -> Option<Self> {
         let fits = |other: &Self| other.kind() == Kind::Unsigned && other.bits() == self.bits();
@@ -181,6 +203,11 @@ impl FromStr for DType {
 #[cfg(feature = "serde")]
 impl serde::Serialize for DType {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        if self.kind() == Kind::Custom {
+            return Err(serde::ser::Error::custom(format!(
+                "the custom type {self} has no stored form"
+            )));
+        }
         serializer.serialize_str(self.name())
     }
 }

@@ -10,6 +10,7 @@
 //!   sizes.
 
 mod compiler;
+mod custom;
 mod driver;
 mod dtype;
 mod element;
@@ -20,6 +21,7 @@ mod spec;
 mod target;
 
 pub use compiler::{Binary, Compiler, Program};
+pub use custom::{CustomType, MAX_ITEM_BYTES};
 pub use driver::{
     DeviceInfo, DevicePtr, Driver, MemoryInfo, MemoryKind, RawEvent, RawGraph, RawKernel, RawStream,
 };

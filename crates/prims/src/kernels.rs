@@ -3,12 +3,14 @@
 use gpu_core::{DType, KernelSpec, Library, Result, library};
 use runtime::{Kernel, Params, Stream};
 
+use crate::function::Functor;
 use crate::tuning::Shape;
 
 static SOURCES: Library = library!("prims" in "src":
     "block/lookback.cuh", "block/merge_path.cuh", "block/rank.cuh", "block/scan.cuh",
     "block/stage.cuh", "block/ticket.cuh", "block/tile.cuh",
     "compact/select.cu",
+    "function.cuh",
     "merge.cu",
     "op.cuh", "order.cuh",
     "reduce/grid.cuh", "reduce/reduce.cu",
@@ -16,6 +18,72 @@ static SOURCES: Library = library!("prims" in "src":
     "segments/segments.cuh",
     "sort/count.cu", "sort/digit_chain.cuh", "sort/pass.cu",
 );
+
+/// A kernel's C++ name with its template arguments, and the definitions that those need.
+#[derive(Clone, Debug)]
+#[must_use]
+pub(crate) struct Template {
+    name: String,
+    arguments: Vec<String>,
+    definitions: Vec<String>,
+}
+
+impl Template {
+    pub(crate) fn new(name: impl Into<String>) -> Self {
+        Self { name: name.into(), arguments: Vec::new(), definitions: Vec::new() }
+    }
+
+    /// Appends a [`DType`], a [`&Functor`](Functor), another template, a number, a bool or C++ text.
+    pub(crate) fn arg(mut self, argument: impl Into<Self>) -> Self {
+        let argument = argument.into();
+        self.arguments.push(argument.cpp_name());
+        self.definitions.extend(argument.definitions);
+        self
+    }
+
+    fn cpp_name(&self) -> String {
+        if self.arguments.is_empty() {
+            return self.name.clone();
+        }
+        format!("{}<{}>", self.name, self.arguments.join(", "))
+    }
+
+    /// `file`, and then each definition once.
+    fn source(&self, file: &str) -> String {
+        let mut source = format!("#include \"prims/function.cuh\"\n#include \"prims/{file}\"\n");
+        for (index, definition) in self.definitions.iter().enumerate() {
+            if !self.definitions[..index].contains(definition) {
+                source.push_str(definition);
+            }
+        }
+        source
+    }
+}
+
+impl From<DType> for Template {
+    fn from(dtype: DType) -> Self {
+        let definitions = dtype.cpp_definition().into_iter().collect();
+        Self { definitions, ..Self::new(dtype.cpp_name()) }
+    }
+}
+
+impl From<&Functor> for Template {
+    fn from(functor: &Functor) -> Self {
+        Self { definitions: functor.definitions.clone(), ..Self::new(&functor.name) }
+    }
+}
+
+macro_rules! written_as_is {
+    ($($type:ty),*) => {$(
+        impl From<$type> for Template {
+            fn from(value: $type) -> Self {
+                Self::new(value.to_string())
+            }
+        }
+    )*};
+}
+
+written_as_is!(String, &str, u32, bool);
 
 /// The kernel `name`, with its template arguments, from `file` of [`SOURCES`].
 ///
@@ -26,10 +94,11 @@ static SOURCES: Library = library!("prims" in "src":
 pub(crate) unsafe fn load<P: Params>(
     stream: &Stream,
     file: &str,
-    name: String,
+    name: impl Into<Template>,
     shape: Shape,
 ) -> Result<Kernel<P>> {
-    let spec = KernelSpec::new(name, format!("#include \"prims/{file}\""), shape.threads)
+    let template = name.into();
+    let spec = KernelSpec::new(template.cpp_name(), template.source(file), shape.threads)
         .library(&SOURCES)
         .resident_blocks(shape.resident_blocks);
     // SAFETY: passed on to the caller.
@@ -37,6 +106,11 @@ pub(crate) unsafe fn load<P: Params>(
 }
 
 /// The C++ type as which a kernel moves items that it does not read, or stands in for absent ones.
-pub(crate) fn moved_as(dtype: Option<DType>) -> &'static str {
-    dtype.and_then(DType::unsigned).map_or("ww::Nothing", DType::cpp_name)
+/// It depends on the size alone, and needs no definition.
+pub(crate) fn moved_as(dtype: Option<DType>) -> String {
+    let Some(dtype) = dtype else { return "ww::Nothing".into() };
+    match dtype.unsigned() {
+        Some(unsigned) => unsigned.cpp_name().into(),
+        None => format!("ww::AlignedWords<{}>", dtype.container_bytes()),
+    }
 }

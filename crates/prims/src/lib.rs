@@ -26,6 +26,8 @@
 
 mod block;
 mod compact;
+pub mod func;
+mod function;
 mod index;
 mod kernels;
 mod merge;

@@ -11,6 +11,42 @@ struct Sum {
   }
 };
 
+struct Product {
+  template <class T>
+  WW_DEVICE T operator()(T left, T right) const {
+    // Narrow integers would be multiplied as `int`, which must not overflow.
+    using Factor = Choose<(sizeof(T) < 4), u32, T>;
+    return T(Factor(left) * Factor(right));
+  }
+};
+
+struct BitAnd {
+  template <class T>
+  WW_DEVICE T operator()(T left, T right) const {
+    return T(left & right);
+  }
+};
+
+struct BitOr {
+  template <class T>
+  WW_DEVICE T operator()(T left, T right) const {
+    return T(left | right);
+  }
+};
+
+struct BitXor {
+  template <class T>
+  WW_DEVICE T operator()(T left, T right) const {
+    return T(left ^ right);
+  }
+};
+
+// A bitwise operator on bytes that are zero or not. It gives 0 or 1.
+template <class Bitwise>
+struct Logical {
+  WW_DEVICE u8 operator()(u8 left, u8 right) const { return Bitwise{}(left != 0, right != 0); }
+};
+
 // A NaN beats every number, and of two equals the left one stays.
 template <bool WANTS_LARGER>
 struct Extreme {

@@ -2,16 +2,20 @@
 //!
 //! Comparisons are those of Rust and IEEE 754: -0 equals +0, and a NaN passes only [`ne`].
 
+use std::borrow::Cow;
 use std::marker::PhantomData;
 
-use gpu_core::{Dyn, Item};
+use gpu_core::{DType, Dyn, Item, Result};
 use runtime::{AsSlice, Slice};
 
+use crate::function::{Expression, Functor};
+use crate::order::require_number;
+
 /// A test of items of type `T`.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub struct Predicate<'a, T>(pub(crate) Test<'a>, PhantomData<fn(T)>);
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub(crate) enum Test<'a> {
     Flags(Slice<'a>),
     /// Keeps an item if comparing it with `operand` has one of the `accepted` outcomes.
@@ -19,9 +23,60 @@ pub(crate) enum Test<'a> {
         operand: Dyn,
         accepted: u32,
     },
+    Own(Expression),
 }
 
-// The outcomes of a comparison, as in `select.cu`.
+impl<T: Item> Predicate<'_, T> {
+    /// Keeps the items `x` for which `text` is true, by the rules of [`func`](crate::func).
+    ///
+    /// # Safety
+    ///
+    /// See [`func`](crate::func#safety).
+    pub unsafe fn new(text: impl Into<Cow<'static, str>>) -> Self {
+        Self(Test::Own(Expression::new(text)), PhantomData)
+    }
+
+    /// Sets the run-time argument `name`. A standard predicate uses none.
+    #[must_use]
+    pub fn arg(mut self, name: &str, value: impl Item) -> Self {
+        if let Test::Own(expression) = &mut self.0 {
+            expression.set(name, value.into());
+        }
+        self
+    }
+}
+
+impl<T> From<&Self> for Predicate<'_, T> {
+    fn from(predicate: &Self) -> Self {
+        Self(predicate.0.clone(), PhantomData)
+    }
+}
+
+impl Test<'_> {
+    /// The test of an item of `dtype`, unless items are not what is tested.
+    pub(crate) fn functor(&self, dtype: DType) -> Result<Option<Functor>> {
+        match self {
+            Self::Flags(_) => Ok(None),
+            Self::Own(expression) => expression.predicate(dtype).map(Some),
+            &Self::Compare { operand, accepted } => {
+                if ![DType::Bool, DType::U128, DType::I128].contains(&dtype) {
+                    require_number("the input", dtype)?;
+                }
+                operand.dtype().require("the predicate's operand", dtype)?;
+                // All comparisons share a kernel.
+                let mut expression = Expression::new(format!(
+                    "accepted & (x < operand ? {LESS} : x == operand ? {EQUAL} : \
+                     x > operand ? {GREATER} : {UNORDERED})"
+                ));
+                expression.set("operand", operand);
+                expression.set("accepted", accepted.into());
+                expression.predicate(dtype).map(Some)
+            }
+        }
+    }
+}
+
+// The outcomes of a comparison.
 const LESS: u32 = 1;
 const EQUAL: u32 = 2;
 const GREATER: u32 = 4;

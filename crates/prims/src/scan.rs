@@ -4,7 +4,8 @@ use gpu_core::{Dyn, Item, Result};
 use runtime::{AsSlice, AsSliceMut, Buffer, Slice, SliceMut, kernel_params};
 
 use crate::block::lookback;
-use crate::op::Op;
+use crate::kernels::Template;
+use crate::op::{BoundOperator, Op};
 use crate::{kernels, tuning};
 
 /// For each item, `op` over the items up to and including it. See [`Scan`].
@@ -94,7 +95,7 @@ kernel_params! {
 impl Scan<Dyn> {
     fn queue(self, input: Slice<'_>, output: SliceMut<'_>) -> Result<()> {
         let (stream, dtype, len) = (input.stream(), input.dtype(), input.capacity());
-        let identity = self.op.identity(dtype)?;
+        let BoundOperator { functor, identity, .. } = self.op.bind(dtype)?;
         let initial = self.initial.unwrap_or(identity);
         initial.dtype().require("the initial value", dtype)?;
         output.as_slice().require_like("the output", input)?;
@@ -103,7 +104,7 @@ impl Scan<Dyn> {
         }
 
         let shape = tuning::scan(stream.device().target(), dtype.container_bytes());
-        let name = format!("ww::Scan<{}, {}>", self.op.cpp_arguments(dtype), shape.items);
+        let name = Template::new("ww::Scan").arg(functor.item).arg(&functor).arg(shape.items);
         // SAFETY: both slices have the kernel's type and the same capacity.
         let kernel = unsafe { kernels::load(stream, "scan.cu", name, shape) }?;
         // The half types are summed as f32, which takes no more words of state than they would.

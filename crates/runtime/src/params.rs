@@ -53,7 +53,8 @@ macro_rules! kernel_params {
 /// | Rust | C++ |
 /// |---|---|
 /// | an integer, `f32`, `f64` | the same; `usize` is `ww::u64` |
-/// | [`Dyn`] | its bits as `ww::u64`, for `ww::from_bits<T>` |
+/// | `[u64; N]` | `ww::u64[N]`, or a struct of that |
+/// | [`Dyn`] | its lowest 64 bits as `ww::u64`, for `ww::from_bits<T>` |
 /// | [`Slice`] | `ww::Span<const T>` |
 /// | [`SliceMut`] | `ww::Span<T>` |
 /// | `Option` of a slice | a span that may not be present |
@@ -170,6 +171,17 @@ macro_rules! slice_params {
             packer.append_span(name, slice.as_ref().map(|slice| slice.0))
         });
     )*};
+}
+
+impl<const LEN: usize> Param for [u64; LEN] {
+    const SIZE: usize = size_of::<Self>();
+    const ALIGN: usize = align_of::<Self>();
+}
+
+impl<const LEN: usize> sealed::Write for [u64; LEN] {
+    fn write(&self, _: &'static str, packer: &mut Packer<'_>) -> Result<()> {
+        self.iter().try_for_each(|&word| packer.append(word))
+    }
 }
 
 number_params!(u8, u16, u32, u64, usize, i8, i16, i32, i64, f32, f64);

@@ -1,6 +1,6 @@
 //! Copies and fills: to the device, on it and from it.
 
-use gpu_core::{DevicePtr, Dyn, Element, Error, Item, Result};
+use gpu_core::{DevicePtr, Dyn, Element, Error, Item, MAX_ITEM_BYTES, Result};
 
 use crate::view::View;
 use crate::{AsSlice, Buffer, Slice, SliceMut};
@@ -60,9 +60,10 @@ impl<T: Item> Slice<'_, T> {
 
     /// The capacity must not be 0.
     pub(crate) fn read_first(&self) -> Result<T> {
-        let mut bytes = [0; 8];
-        self.0.download(&mut bytes[..self.0.item_bytes()])?;
-        T::from_dyn(Dyn::from_bits(self.dtype(), u64::from_le_bytes(bytes)))
+        let mut bytes = [0; MAX_ITEM_BYTES];
+        let bytes = &mut bytes[..self.0.item_bytes()];
+        self.0.download(bytes)?;
+        T::from_dyn(Dyn::from_bytes(self.dtype(), bytes)?)
     }
 }
 
@@ -124,7 +125,7 @@ impl<T: Item> SliceMut<'_, T> {
         self.as_slice().require("the slice to set", self.stream(), 1)?;
         value.dtype().require("the value", self.dtype())?;
         let mut offset = 0;
-        for run in value.bits().to_le_bytes()[..self.0.item_bytes()].chunk_by(u8::eq) {
+        for run in value.bytes().chunk_by(u8::eq) {
             self.0.fill(offset, run[0], run.len() as u64)?;
             offset += run.len() as u64;
         }

@@ -67,7 +67,8 @@ impl<'a> View<'a> {
         let item_bytes = u64::from(dtype.container_bytes());
         let end =
             (len as u64).checked_mul(item_bytes).and_then(|bytes| bytes.checked_add(address.0));
-        if len > 0 && (address.0 == 0 || !address.0.is_multiple_of(item_bytes) || end.is_none()) {
+        let is_aligned = address.0.is_multiple_of(dtype.access_bytes().into());
+        if len > 0 && (address.0 == 0 || !is_aligned || end.is_none()) {
             return Err(Error::Invalid(format!(
                 "{len} items of {dtype} cannot start at {:#x}: it is null, misaligned or too high",
                 address.0

@@ -41,11 +41,11 @@ struct Vector {
   WW_DEVICE const T& operator[](u32 index) const { return items[index]; }
 };
 
-// Compilers split a copy of small items, but keep one of aligned words whole.
+// Compilers split a copy of small items, but keep one of aligned words whole. The alignment is the
+// largest power of two that divides the size, which slices of items of that size have too.
 template <u32 BYTES>
-struct alignas(BYTES < WIDEST_ACCESS ? BYTES : WIDEST_ACCESS) AlignedWords {
-  using Word = Choose<BYTES == 1, u8, Choose<BYTES == 2, u16, u32>>;
-  static_assert((BYTES & (BYTES - 1)) == 0, "a vector's size must be a power of two");
+struct alignas(BYTES % WIDEST_ACCESS == 0 ? WIDEST_ACCESS : BYTES & ~(BYTES - 1)) AlignedWords {
+  using Word = Choose<BYTES % 4 == 0, u32, Choose<BYTES % 2 == 0, u16, u8>>;
   Word words[BYTES / sizeof(Word)];
 };
 

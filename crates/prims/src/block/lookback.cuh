@@ -29,7 +29,7 @@ class Mailbox {
   static constexpr u32 WORDS = (sizeof(T) + 3) / 4;
 
   WW_DEVICE void post(Progress progress, T value) {
-    const Pieces pieces = bit_cast<Pieces>(value);
+    const Pieces pieces = bit_cast<Pieces>(Padded{value});
     WW_UNROLL
     for (u32 i = 0; i < WORDS; ++i) atomic_store(&words_[i], u64(progress) << 32 | pieces[i]);
   }
@@ -42,15 +42,22 @@ class Mailbox {
     bool agree = true;
     WW_UNROLL
     for (u32 i = 0; i < WORDS; ++i) {
-      pieces[i] = Piece(words[i]);
+      pieces[i] = u32(words[i]);
       agree &= words[i] >> 32 == words[0] >> 32;
     }
-    return {agree ? Progress(words[0] >> 32) : Progress::Unknown, bit_cast<T>(pieces)};
+    return {agree ? Progress(words[0] >> 32) : Progress::Unknown, bit_cast<Padded>(pieces).value};
   }
 
  private:
-  using Piece = Choose<(sizeof(T) < 4), Bits<T>, u32>;
-  using Pieces = Vector<Piece, WORDS>;
+  struct Whole {
+    T value;
+  };
+  struct Filled {
+    T value;
+    u8 zeros[4 - sizeof(T) % 4];
+  };
+  using Padded = Choose<sizeof(T) % 4 == 0, Whole, Filled>;
+  using Pieces = Vector<u32, WORDS>;
 
   u64 words_[WORDS];
 };

@@ -125,9 +125,9 @@ class Tile {
   Words rows_[ROWS];
 };
 
-// The items of type T in the widest access.
+// The items of type T in the widest access. Items that do not divide it move one by one.
 template <class T>
-constexpr u32 WIDEST_LEN = WIDEST_ACCESS / sizeof(T);
+constexpr u32 WIDEST_LEN = WIDEST_ACCESS % sizeof(T) == 0 ? WIDEST_ACCESS / sizeof(T) : 1;
 
 // The tile of ITEMS items a thread that moves in the widest accesses.
 template <class T, u32 ITEMS>

@@ -4,8 +4,8 @@ use gpu_core::{DType, Error, Item, Kind, MemoryKind, Result};
 use runtime::{AsSlice, AsSliceMut, Buffer, FaultFlag, Scalar, Slice, SliceMut, kernel_params};
 
 use crate::block::lookback;
-use crate::kernels::{self, moved_as};
-use crate::order::require_number;
+use crate::function::Packed;
+use crate::kernels::{self, Template, moved_as};
 use crate::pred::{Predicate, Test};
 use crate::tuning;
 
@@ -27,7 +27,7 @@ pub fn select<T: Item>(input: impl AsSlice<T>, predicate: Predicate<'_, T>) -> R
     let stream = input.stream();
     let mut output = Buffer::new(stream, input.dtype(), input.capacity(), MemoryKind::Device)?;
     if input.capacity() == 0 {
-        return check(input.erase(), predicate.0).map(|()| output);
+        return check(input.erase(), &predicate.0).map(|()| output);
     }
     let mut kept = Scalar::new(stream, DType::U64)?;
     select_into(input, predicate, &mut output, &mut kept)?;
@@ -51,8 +51,7 @@ kernel_params! {
     struct SelectParams<'a> {
         input: Slice<'a>,
         flags: Option<Slice<'a>>,
-        operand: u64,
-        accepted: u32,
+        test: Packed,
         output: SliceMut<'a>,
         kept: SliceMut<'a, u64>,
         states: SliceMut<'a, u64>,
@@ -60,7 +59,7 @@ kernel_params! {
     }
 }
 
-fn check(input: Slice<'_>, test: Test<'_>) -> Result<()> {
+fn check(input: Slice<'_>, test: &Test<'_>) -> Result<()> {
     match test {
         Test::Flags(flags) => {
             let found = flags.dtype();
@@ -70,10 +69,7 @@ fn check(input: Slice<'_>, test: Test<'_>) -> Result<()> {
             }
             flags.require("the flags", input.stream(), input.capacity())
         }
-        Test::Compare { operand, .. } => {
-            require_number("the input", input.dtype())?;
-            operand.dtype().require("the predicate's operand", input.dtype())
-        }
+        _ => test.functor(input.dtype()).map(drop),
     }
 }
 
@@ -84,7 +80,7 @@ fn run(
     mut kept: SliceMut<'_, u64>,
 ) -> Result<()> {
     let (stream, dtype, len) = (input.stream(), input.dtype(), input.capacity());
-    check(input, test)?;
+    check(input, &test)?;
     stream.require_same(output.stream(), "the output")?;
     output.dtype().require("the output", dtype)?;
     kept.as_slice().require("the count", stream, 1)?;
@@ -92,18 +88,18 @@ fn run(
         return kept.set(0);
     }
 
-    let (item, policy, flags, operand, accepted) = match test {
-        Test::Flags(flags) => (moved_as(Some(dtype)), "KeepFlagged", Some(flags), 0, 0),
-        Test::Compare { operand, accepted } => {
-            (dtype.cpp_name(), "KeepCompared", None, operand.bits(), accepted)
-        }
+    let flags = if let Test::Flags(flags) = test { Some(flags) } else { None };
+    let name = Template::new("ww::Select");
+    let (name, test) = match test.functor(dtype)? {
+        Some(test) => (name.arg(dtype).arg(Template::new("ww::KeepIf").arg(&test)), test.arguments),
+        None => (name.arg(moved_as(Some(dtype))).arg("ww::KeepFlagged"), Packed::default()),
     };
     let shape = tuning::select(stream.device().target(), dtype.container_bytes());
-    let name = format!("ww::Select<{item}, ww::{policy}, {}>", shape.items);
+    let name = name.arg(shape.items);
     // SAFETY: types and capacities are checked above, and the kernel bounds its writes itself.
     let kernel = unsafe { kernels::load(stream, "compact/select.cu", name, shape) }?;
     let mut states = lookback::states(stream, shape.tiles(len), DType::U64.container_bytes())?;
     let (states, fault) = (states.as_slice_mut(), FaultFlag);
-    let params = SelectParams { input, flags, operand, accepted, output, kept, states, fault };
+    let params = SelectParams { input, flags, test, output, kept, states, fault };
     kernel.launch(stream, shape.work(len), params)
 }

@@ -19,22 +19,11 @@ struct KeepFlagged {
   }
 };
 
-struct KeepCompared {
-  // The bits of `accepted`, as in `pred.rs`.
-  enum Outcome : u32 { LESS = 1, EQUAL = 2, GREATER = 4, UNORDERED = 8 };
-
+template <class Test>
+struct KeepIf {
   template <class Params, class Items>
   static WW_DEVICE u64 judge(const Params& params, const Items& items, u64, u32 count) {
-    using T = typename Items::Item;
-    const Wide<T> operand = widen(from_bits<T>(params.operand));
-    return Items::mask_below(count) & items.mask_where([&](T item) {
-      const Wide<T> value = widen(item);
-      const Outcome outcome = value < operand    ? LESS
-                              : value == operand ? EQUAL
-                              : value > operand  ? GREATER
-                                                 : UNORDERED;
-      return (params.accepted & outcome) != 0;
-    });
+    return Items::mask_below(count) & items.mask_where(params.test.template as<Test>());
   }
 };
 
@@ -45,8 +34,7 @@ struct Select {
   struct Params {
     Span<const T> input;
     Span<const u8> flags;
-    u64 operand;
-    u32 accepted;
+    Packed test;
     Span<T> output;
     Span<u64> kept;
     Span<u64> states;

@@ -3,7 +3,8 @@
 use gpu_core::{DType, Dyn, Item, Result};
 use runtime::{AsSlice, AsSliceMut, Scalar, Slice, SliceMut, kernel_params};
 
-use crate::op::Op;
+use crate::kernels::Template;
+use crate::op::{BoundOperator, Op};
 use crate::{index, kernels, tuning};
 
 /// `op` over all items, or its identity if there are none. The result stays on the device until it
@@ -102,7 +103,7 @@ fn run(
     index: Option<SliceMut<'_>>,
 ) -> Result<()> {
     let (stream, dtype, len) = (input.stream(), input.dtype(), input.capacity());
-    let identity = op.identity(dtype)?;
+    let BoundOperator { functor, identity, .. } = op.bind(dtype)?;
     value.as_slice().require("the result", stream, 1)?;
     value.dtype().require("the result", dtype)?;
     if let Some(index) = &index {
@@ -116,7 +117,8 @@ fn run(
 
     let shape = tuning::reduce(dtype.container_bytes());
     let template = if index.is_some() { "ArgReduce" } else { "Reduce" };
-    let name = format!("ww::{template}<{}, {}>", op.cpp_arguments(dtype), shape.items);
+    let name =
+        Template::new(format!("ww::{template}")).arg(functor.item).arg(&functor).arg(shape.items);
     // SAFETY: the types and capacities are checked above, and `partials` fits the launch.
     let kernel = unsafe { kernels::load(stream, "reduce/reduce.cu", name, shape) }?;
     let work = shape.work(len).per_multiprocessor(shape.resident_blocks);
