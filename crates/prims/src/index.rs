@@ -1,6 +1,43 @@
 //! The types in which algorithms give indices.
 
-use gpu_core::{DType, Error, Result};
+use gpu_core::{DType, Error, Kind, Result};
+use runtime::{Slice, SliceMut, kernel_params};
+
+kernel_params! {
+    /// Indices of any index type for a kernel to read: `ww::IndexSlice`.
+    #[derive(Clone, Copy)]
+    pub(crate) struct IndexSlice<'a> {
+        indices: Slice<'a>,
+        bytes: u32,
+        is_signed: u32,
+    }
+}
+
+impl<'a> IndexSlice<'a> {
+    pub(crate) fn new(operand: &'static str, indices: Slice<'a>) -> Result<Self> {
+        let dtype = indices.dtype();
+        require_fit(operand, dtype, 0)?;
+        let is_signed = (dtype.kind() == Kind::Signed).into();
+        Ok(Self { indices, bytes: dtype.container_bytes(), is_signed })
+    }
+}
+
+kernel_params! {
+    /// Indices of any index type for a kernel to write: `ww::IndexSliceMut`. The default is absent.
+    #[derive(Default)]
+    pub(crate) struct IndexSliceMut<'a> {
+        indices: Option<SliceMut<'a>>,
+        bytes: u32,
+    }
+}
+
+impl<'a> IndexSliceMut<'a> {
+    /// For indices of `len` items.
+    pub(crate) fn new(operand: &'static str, indices: SliceMut<'a>, len: usize) -> Result<Self> {
+        require_fit(operand, indices.dtype(), len)?;
+        Ok(Self { bytes: indices.dtype().container_bytes(), indices: Some(indices) })
+    }
+}
 
 /// Fails unless `dtype` is an index type in which every index of `len` items fits.
 pub(crate) fn require_fit(operand: &'static str, dtype: DType, len: usize) -> Result<()> {

@@ -11,10 +11,12 @@ static SOURCES: Library = library!("prims" in "src":
     "block/stage.cuh", "block/ticket.cuh", "block/tile.cuh",
     "compact/select.cu",
     "function.cuh",
+    "index.cuh",
     "merge.cu",
     "op.cuh", "order.cuh",
     "reduce/grid.cuh", "reduce/reduce.cu",
     "scan.cu",
+    "segments/copy.cu", "segments/expand.cu", "segments/path.cuh", "segments/plan.cuh",
     "segments/segments.cuh",
     "sort/count.cu", "sort/digit_chain.cuh", "sort/pass.cu",
 );

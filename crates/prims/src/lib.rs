@@ -44,7 +44,9 @@ pub use compact::{select, select_into};
 pub use merge::{Merge, merge};
 pub use reduce::{argmax, argmax_into, argmin, argmin_into, reduce, reduce_into};
 pub use scan::{Scan, exclusive_scan, inclusive_scan};
-pub use segments::Segments;
+pub use segments::{
+    Segments, copy_segments, expand, expand_into, repeat_interleave, repeat_interleave_into,
+};
 pub use sort::{Sort, argsort, sort};
 #[doc(hidden)]
 pub use tuning::tile_lens;

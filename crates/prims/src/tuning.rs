@@ -3,6 +3,8 @@
 //! There are two sets. Targets with a large shared memory get the one measured on Hopper. All others
 //! get smaller tiles that fit any supported GPU.
 
+pub(crate) mod segments;
+
 use gpu_core::{Target, Work};
 
 /// How a kernel's blocks are built.

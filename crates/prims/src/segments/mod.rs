@@ -1,8 +1,14 @@
-//! How a slice is cut into segments.
+//! How a slice is cut into segments, and the algorithms that balance their work over them.
+
+mod copy;
+mod expand;
+mod plan;
 
 use gpu_core::{Error, Item, Result};
 use runtime::{AsSlice, FaultFlag, Slice, kernel_params};
 
+pub use self::copy::copy_segments;
+pub use self::expand::{expand, expand_into, repeat_interleave, repeat_interleave_into};
 use crate::index;
 
 /// The parts of a slice that a segmented algorithm handles, each on its own.
@@ -121,6 +127,11 @@ impl SegmentsParam<'_> {
             (Some(offsets), None) => offsets.capacity().saturating_sub(1),
             (Some(begins), Some(_)) => begins.capacity(),
         }
+    }
+
+    /// The most items that all segments together can have. It is more than `len` if they overlap.
+    fn most_items(&self, len: usize) -> usize {
+        self.capacity(len).saturating_mul(self.longest(len))
     }
 
     /// The most items that a segment can have, among items of capacity `len`. The indices that an

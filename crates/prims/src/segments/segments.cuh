@@ -1,5 +1,6 @@
 // `Segments` as kernels see them. `len` is always the `size()` of the items that they cut up.
 #pragma once
+#include "prims/index.cuh"
 
 namespace ww {
 
@@ -45,12 +46,8 @@ struct Segments {
   WW_DEVICE u64 index_origin(Range range) const { return are_rows() ? range.begin : 0; }
 
  private:
-  // A negative offset comes out greater than any length.
-  WW_DEVICE u64 read(const Span<const u8>& offsets, u64 index) const {
-    expect(index < offsets.capacity, "a segment is out of its offsets' bounds");
-    if (index_bytes == sizeof(u64)) return reinterpret_cast<const u64*>(offsets.data)[index];
-    const u32 word = reinterpret_cast<const u32*>(offsets.data)[index];
-    return is_signed ? u64(i64(i32(word))) : word;
+  WW_DEVICE u64 read(const Span<const u8>& offsets, u64 at) const {
+    return read_index(offsets, at, index_bytes, is_signed);
   }
 };
 

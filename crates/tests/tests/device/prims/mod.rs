@@ -1,6 +1,8 @@
 mod contracts;
+mod expand;
 mod fold;
 mod large;
+mod layout;
 mod merge;
 mod reduce;
 mod scan;

@@ -1,0 +1,39 @@
+// Slices of u32, i32, u64 or i64, whose type is an argument and so costs no instantiation.
+#pragma once
+
+namespace ww {
+
+// `indices` counts items of `bytes`. A negative index comes out greater than any length.
+WW_DEVICE u64 read_index(const Span<const u8>& indices, u64 at, u32 bytes, bool is_signed) {
+  expect(at < indices.capacity, "an index is read from beyond its slice");
+  if (bytes == sizeof(u64)) return reinterpret_cast<const u64*>(indices.data)[at];
+  const u32 word = reinterpret_cast<const u32*>(indices.data)[at];
+  return is_signed ? u64(i64(i32(word))) : word;
+}
+
+// A Rust `IndexSlice`.
+struct IndexSlice {
+  Span<const u8> indices;
+  u32 bytes;
+  u32 is_signed;
+
+  WW_DEVICE u64 size() const { return indices.size(); }
+  WW_DEVICE u64 operator[](u64 at) const { return read_index(indices, at, bytes, is_signed); }
+};
+
+// A Rust `IndexSliceMut`.
+struct IndexSliceMut {
+  Span<u8> indices;
+  u32 bytes;
+
+  WW_DEVICE void set(u64 at, u64 index) const {
+    expect(at < indices.capacity, "an index is written beyond its slice");
+    if (bytes == sizeof(u64)) {
+      reinterpret_cast<u64*>(indices.data)[at] = index;
+    } else {
+      reinterpret_cast<u32*>(indices.data)[at] = u32(index);
+    }
+  }
+};
+
+}  // namespace ww

@@ -1,0 +1,92 @@
+// The work of a call over segments of any sizes: all their items, laid end to end.
+#pragma once
+#include "prims/block/lookback.cuh"
+#include "prims/block/scan.cuh"
+#include "prims/block/ticket.cuh"
+
+namespace ww {
+
+// The items of some neighbouring segments, and whether they lie apart in memory.
+struct Extent {
+  static constexpr u64 MOST_ITEMS = (u64(1) << 63) - 1;
+
+  u64 word;
+
+  static WW_DEVICE Extent of(u64 items, bool is_scattered = false) {
+    return {min(items, MOST_ITEMS) | u64(is_scattered) << 63};
+  }
+
+  WW_DEVICE u64 items() const { return word & MOST_ITEMS; }
+  WW_DEVICE bool is_scattered() const { return word > MOST_ITEMS; }
+
+  struct Join {
+    WW_DEVICE Extent operator()(Extent left, Extent right) const {
+      return of(left.items() + right.items(), left.is_scattered() || right.is_scattered());
+    }
+  };
+};
+
+// A Rust `PlanParam`.
+struct Plan {
+  Span<Extent> extents;  // Of the segments up to and including each. Rows need none.
+  Span<u64> states;
+  u32 shares;
+
+  // Of all `count` segments, once they have been measured.
+  WW_DEVICE Extent whole(u64 count) const { return count == 0 ? Extent{0} : extents[count - 1]; }
+};
+
+// Lives in shared memory. Fills in a plan's extents, in one pass.
+class Measurer {
+ public:
+  // `extent_of(segment)` gives the extent of one segment.
+  template <class ExtentOf>
+  WW_DEVICE void measure(const Plan& plan, u64 count, ExtentOf extent_of) {
+    const Extent::Join join;
+    const Extent nothing{0};
+    const u64 tiles = div_ceil(count, BLOCK_THREADS * ROWS);
+    const Lookback<Extent, Extent::Join> lookback(plan.states, tiles, join);
+
+    ticket_.for_each_tile(lookback.ticket_counter(), tiles, [&](u64 tile) {
+      const u64 first = (tile * BLOCK_WAVES + wave_index()) * WAVE_SIZE * ROWS + lane_index();
+      Extent own[ROWS];
+      WW_UNROLL
+      for (u32 row = 0; row < ROWS; ++row) {
+        const u64 segment = first + row * WAVE_SIZE;
+        own[row] = segment < count ? extent_of(segment) : nothing;
+      }
+
+      Extent wave_total = nothing;
+      WW_UNROLL
+      for (u32 row = 0; row < ROWS; ++row) {
+        own[row] = join(wave_total, wave_inclusive_scan(own[row], join));
+        wave_total = shuffle(own[row], WAVE_SIZE - 1);
+      }
+      const Scanned<Extent> waves = scan_.of_waves(wave_total, nothing, join);
+
+      if (wave_index() == 0) {
+        if (lane_index() == 0) lookback.publish(tile, waves.total);
+        const Extent prefix = lookback.wait_for_prefix(tile, waves.total, nothing);
+        if (lane_index() == 0) prefix_ = prefix;
+      }
+      block_barrier();
+
+      const Extent prefix = join(prefix_, waves.before);
+      WW_UNROLL
+      for (u32 row = 0; row < ROWS; ++row) {
+        const u64 segment = first + row * WAVE_SIZE;
+        if (segment < count) plan.extents[segment] = join(prefix, own[row]);
+      }
+    });
+  }
+
+ private:
+  // As in `tuning/segments.rs`.
+  static constexpr u32 ROWS = 8;
+
+  Ticket ticket_;
+  BlockScan<Extent> scan_;
+  Extent prefix_;
+};
+
+}  // namespace ww
