@@ -14,11 +14,21 @@ pub enum Capability {
     SystemAtomics,
     /// Memory that migrates between host and device.
     ManagedMemory,
+    /// Instructions on two `f16` or `bf16` at once. Without them, portable code does the same.
+    PairedHalves,
+    /// Instructions that round to OCP E4M3 and E5M2. Without them, portable code does the same.
+    Float8Conversion,
 }
 
 impl Capability {
     /// Every capability.
-    pub const ALL: &[Self] = &[Self::OrderedAtomics, Self::SystemAtomics, Self::ManagedMemory];
+    pub const ALL: &[Self] = &[
+        Self::OrderedAtomics,
+        Self::SystemAtomics,
+        Self::ManagedMemory,
+        Self::PairedHalves,
+        Self::Float8Conversion,
+    ];
 
     /// The name in messages. In upper case, after `WW_HAS_`, it is the kernels' macro.
     pub const fn name(self) -> &'static str {
@@ -26,6 +36,8 @@ impl Capability {
             Self::OrderedAtomics => "ordered_atomics",
             Self::SystemAtomics => "system_atomics",
             Self::ManagedMemory => "managed_memory",
+            Self::PairedHalves => "paired_halves",
+            Self::Float8Conversion => "float8_conversion",
         }
     }
 
@@ -35,6 +47,8 @@ impl Capability {
             Self::OrderedAtomics => "acquire, release and seq_cst orders: sm_70 or later, or AMD",
             Self::SystemAtomics => "system scope: sm_60 or later, or AMD",
             Self::ManagedMemory => "a device and driver with unified memory",
+            Self::PairedHalves => "sm_80 or later",
+            Self::Float8Conversion => "sm_90 or later",
         }
     }
 }

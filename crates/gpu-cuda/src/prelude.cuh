@@ -5,6 +5,7 @@
 #define WW_UNROLL _Pragma("unroll")
 #define WW_NO_UNROLL _Pragma("unroll 1")
 #define WW_OFFSET_OF(Type, field) __INTADDR__(&(((Type*)0)->field))
+#define WW_HAS_NARROW_INSTRUCTIONS 1
 
 // NVRTC has global functions with these names. After `using namespace ww` they would clash with the
 // vocabulary's, or silently win and treat NaN differently.
@@ -163,6 +164,56 @@ WW_DEVICE u16 f32_to_f16(f32 value) {
 
 WW_DEVICE f32 fma(f32 a, f32 b, f32 c) { return __fmaf_rn(a, b, c); }
 WW_DEVICE f64 fma(f64 a, f64 b, f64 c) { return __fma_rn(a, b, c); }
+
+// Emits `instruction` on pairs of T, with the operands that follow.
+#define WW_PAIR_ASM(instruction, after, ...)      \
+  if constexpr (IS_SAME<T, f16>) {                \
+    asm(instruction ".f16x2" after __VA_ARGS__);  \
+  } else {                                        \
+    asm(instruction ".bf16x2" after __VA_ARGS__); \
+  }
+
+// Conversions take the value for the upper half first.
+template <class T>
+WW_DEVICE u32 narrow_pair(f32 first, f32 second) {
+  u32 pair;
+  WW_PAIR_ASM("cvt.rn", ".f32 %0, %2, %1;", : "=r"(pair) : "f"(first), "f"(second))
+  return pair;
+}
+
+template <class T>
+WW_DEVICE u32 max_pair(u32 a, u32 b) {
+  u32 pair;
+  WW_PAIR_ASM("max.NaN", " %0, %1, %2;", : "=r"(pair) : "r"(a), "r"(b))
+  return pair;
+}
+
+template <class T>
+WW_DEVICE u32 min_pair(u32 a, u32 b) {
+  u32 pair;
+  WW_PAIR_ASM("min", " %0, %1, %2;", : "=r"(pair) : "r"(a), "r"(b))
+  return pair;
+}
+
+template <class T>
+WW_DEVICE u32 fma_pair(u32 a, u32 b, u32 c) {
+  u32 pair;
+  WW_PAIR_ASM("fma.rn", " %0, %1, %2, %3;", : "=r"(pair) : "r"(a), "r"(b), "r"(c))
+  return pair;
+}
+
+#undef WW_PAIR_ASM
+
+template <u32 EXPONENT_BITS>
+WW_DEVICE u16 narrow_to_float8(f32 first, f32 second) {
+  u16 codes;
+  if constexpr (EXPONENT_BITS == 4) {
+    asm("cvt.rn.satfinite.e4m3x2.f32 %0, %2, %1;" : "=h"(codes) : "f"(first), "f"(second));
+  } else {
+    asm("cvt.rn.satfinite.e5m2x2.f32 %0, %2, %1;" : "=h"(codes) : "f"(first), "f"(second));
+  }
+  return codes;
+}
 
 WW_DEVICE void expect(bool, const char*) {}
 

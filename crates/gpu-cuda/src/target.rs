@@ -37,14 +37,14 @@ const ARCHITECTURES: &[Architecture] = &[
 /// A name that is malformed, unknown or older than `sm_70` is an [`Error::Invalid`].
 pub fn target(arch: &str) -> Result<Target> {
     let architecture = find(parse_sm(arch)?).ok_or_else(|| unknown(arch))?;
-    Ok(with_limits(arch.to_owned(), architecture.shared_kib << 10, true))
+    Ok(with_limits(arch.to_owned(), architecture.sm, architecture.shared_kib << 10, true))
 }
 
 /// The target of a device, which may be newer than any in the table.
 pub(crate) fn of_device(sm: u32, max_shared_bytes: u32, has_managed_memory: bool) -> Target {
     // Hopper's matrix instructions exist only in its architecture-specific target.
     let suffix = if sm == 90 { "a" } else { "" };
-    with_limits(format!("sm_{sm}{suffix}"), max_shared_bytes, has_managed_memory)
+    with_limits(format!("sm_{sm}{suffix}"), sm, max_shared_bytes, has_managed_memory)
 }
 
 /// The number in an architecture's name.
@@ -68,7 +68,7 @@ fn find(sm: u32) -> Option<&'static Architecture> {
     ARCHITECTURES.iter().find(|architecture| architecture.sm == sm)
 }
 
-fn with_limits(arch: String, max_shared_bytes: u32, has_managed_memory: bool) -> Target {
+fn with_limits(arch: String, sm: u32, max_shared_bytes: u32, has_managed_memory: bool) -> Target {
     let mut target = Target::new(arch, 32);
     target.max_shared_bytes = max_shared_bytes;
     target.max_launch_threads = u64::from(target.max_blocks) * u64::from(target.max_block_threads);
@@ -76,7 +76,10 @@ fn with_limits(arch: String, max_shared_bytes: u32, has_managed_memory: bool) ->
         .capabilities
         .with(Capability::OrderedAtomics, true)
         .with(Capability::SystemAtomics, true)
-        .with(Capability::ManagedMemory, has_managed_memory);
+        .with(Capability::ManagedMemory, has_managed_memory)
+        .with(Capability::PairedHalves, sm >= 80)
+        // sm_89 has the instructions too, but the first NVRTC 12 does not know that.
+        .with(Capability::Float8Conversion, sm >= 90);
     target
 }
 

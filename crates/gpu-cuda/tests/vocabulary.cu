@@ -56,6 +56,13 @@ WW_DEVICE u64 use_numbers(u64 bits) {
          is_nan(wide);
 }
 
+template <class T>
+WW_DEVICE u32 use_pairs(u32 pair) {
+  const f32 first = widen_half<T>(pair, 0), second = widen_half<T>(pair, 1);
+  const u32 codes = make_pair(narrow_to_float8<4>(first, 1), narrow_to_float8<5>(2, second));
+  return fma_pair<T>(narrow_pair<T>(second, first), min_pair<T>(pair, 1), max_pair<T>(pair, codes));
+}
+
 template <u32 SHARED_WORDS>
 struct Vocabulary {
   struct Params {
@@ -71,6 +78,7 @@ struct Vocabulary {
     if (!params.words.is_present()) params.fault.raise(Fault::OutputTooSmall);
     store_vector(shared.words, load_vector<2>(global));
     u64 value = use_numbers(use_threads(params.words.size()));
+    value += use_pairs<f16>(u32(value)) + use_pairs<bf16>(u32(value));
     value = use_scopes(global, shared.words, u32(value));
     value = use_scopes(global, shared.words, i32(value));
     value = use_scopes(global, shared.words, i64(value));

@@ -68,6 +68,22 @@ WW_DEVICE u16 f32_to_f16(f32 value);
 WW_DEVICE f32 fma(f32 a, f32 b, f32 c);
 WW_DEVICE f64 fma(f64 a, f64 b, f64 c);
 
+// The instructions behind `narrow.cuh`. A prelude that has them sets this macro to 1, and defines
+// those of its target's capabilities. Under any other prelude the portable twins stand in.
+#ifndef WW_HAS_NARROW_INSTRUCTIONS
+#define WW_HAS_NARROW_INSTRUCTIONS 0
+#endif
+template <class T>
+WW_DEVICE u32 narrow_pair(f32 first, f32 second);
+template <class T>
+WW_DEVICE u32 max_pair(u32 a, u32 b);
+template <class T>
+WW_DEVICE u32 min_pair(u32 a, u32 b);
+template <class T>
+WW_DEVICE u32 fma_pair(u32 a, u32 b, u32 c);
+template <u32 EXPONENT_BITS>
+WW_DEVICE u16 narrow_to_float8(f32 first, f32 second);
+
 // States what a correct kernel guarantees. The emulator reports a breach; a GPU ignores it.
 WW_DEVICE void expect(bool condition, const char* breach);
 

@@ -2,5 +2,6 @@
 #pragma once
 #include "core/atomic.cuh"
 #include "core/memory.cuh"
+#include "core/narrow.cuh"
 #include "core/numbers.cuh"
 #include "core/threads.cuh"
