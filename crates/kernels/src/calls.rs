@@ -3,6 +3,7 @@
 //! A new algorithm needs a function here, or the check of the inventory fails.
 
 use warpwave::prims::{self, Merge, Scan, Sort, op, pred};
+use warpwave::tensor::{self, BlockFormat, TensorDesc, TensorView};
 use warpwave::{Buffer, DType, Dyn, Kind, MemoryKind, Result, Stream};
 
 /// From less than a tile to more than 32 bits can count.
@@ -11,7 +12,7 @@ const LENS: [usize; 7] = [1, 1 << 10, 1 << 14, 1 << 17, 1 << 22, 1 << 28, 1 << 3
 /// Values are moved by their size.
 const VALUES: [DType; 4] = [DType::U8, DType::U16, DType::U32, DType::U64];
 
-const ALGORITHMS: &[fn(&Buffer) -> Result<()>] = &[sort, merge, reduce, scan, select];
+const ALGORITHMS: &[fn(&Buffer) -> Result<()>] = &[sort, merge, reduce, scan, select, convert];
 
 pub(crate) fn make_all(stream: &Stream) -> Result<()> {
     let is_number =
@@ -79,4 +80,21 @@ fn scan(items: &Buffer) -> Result<()> {
 fn select(items: &Buffer) -> Result<()> {
     prims::select(items, pred::flags(&like(items, DType::U8)?))?;
     prims::select(items, pred::gt(Dyn::from_bits(items.dtype(), 0))).map(drop)
+}
+
+fn convert(values: &Buffer) -> Result<()> {
+    if !matches!(values.dtype(), DType::F32 | DType::F16 | DType::BF16) {
+        return Ok(());
+    }
+    let sizes = [values.capacity()];
+    let view = TensorView::row_major(values.as_slice(), &sizes)?;
+    for &small in DType::ALL.iter().filter(|dtype| dtype.kind() == Kind::SmallFloat) {
+        let bytes = tensor::pack(&view, small)?;
+        let packed = TensorView::new(bytes.as_slice(), TensorDesc::row_major(small, &sizes)?)?;
+        tensor::unpack(&packed, values.dtype())?;
+    }
+    for &format in BlockFormat::ALL {
+        tensor::quantize(&view, format)?.dequantize(values.dtype())?;
+    }
+    Ok(())
 }

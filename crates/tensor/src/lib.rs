@@ -5,6 +5,8 @@
 //! - A descriptor is checked when it is made or deserialized, so asking for its sizes cannot fail.
 //!   It needs no device.
 //! - The scalar types and [`BlockFormat`] define every conversion. Kernels match them bit for bit.
+//! - [`quantize`] and [`pack`] take a [`TensorView`] with any strides. Like their inverses, they
+//!   only queue work, can be captured, and check, compile and allocate before they write anything.
 //!
 //! ```
 //! use tensor::{DType, Float4, TensorDesc};
@@ -19,9 +21,13 @@ mod desc;
 mod formats;
 #[cfg(feature = "safetensors")]
 pub mod io;
+mod quant;
+mod view;
 
 pub use desc::{BlasLt, BlasLtGemm, BlasLtMatrix, GemmDesc, GemmOperand, QuantizedDesc, TensorDesc};
 pub use formats::{
     BFloat6, BFloat8, BFloat8Fnuz, BlockFormat, E8M0, Float4, Float6, Float8, Float8Fnuz, ScaleRule,
 };
 pub use gpu_core::{DType, Error, Result};
+pub use quant::{Quantize, QuantizedTensor, pack, pack_into, quantize, unpack, unpack_into};
+pub use view::TensorView;

@@ -12,7 +12,8 @@
 //! ```
 //!
 //! [`open`] gives a [`Device`], whose [`Stream`]s own [`Buffer`]s. The algorithms are in [`prims`],
-//! and [`kernel`] has what it takes to write your own.
+//! and [`kernel`] has what it takes to write your own. [`tensor`] has packed, low-precision tensors;
+//! the default feature `safetensors` adds their files.
 //!
 //! | Feature | Backend | Needs at run time |
 //! |---|---|---|
@@ -38,6 +39,7 @@ pub use runtime::{
     Allocator, AllocatorConfig, AsSlice, AsSliceMut, Buffer, CachingAllocator, Device,
     DeviceConfig, Event, Graph, MemoryStats, MemoryUsage, Scalar, Slice, SliceMut, Stream,
 };
+pub use tensor;
 
 /// Kernels of your own, in the C++ vocabulary that runs on every backend.
 ///

@@ -15,4 +15,5 @@ mod linking;
 mod prims;
 mod runtime;
 mod smoke;
+mod tensor;
 mod vocabulary;

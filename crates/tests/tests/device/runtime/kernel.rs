@@ -65,7 +65,7 @@ fn a_kernel_runs_and_its_fault_reaches_the_next_wait_once(device: Device) {
     let table = stream.upload(&[10.0, 20.0]).unwrap();
     let gather = |indices: &[i32]| gather(&kernel, &stream, &table, indices).unwrap();
     assert_eq!(gather(&[1; 200]).to_vec().unwrap(), [21.0; 200]);
-    assert_eq!(gather(&[]).to_vec().unwrap(), []);
+    assert!(gather(&[]).to_vec().unwrap().is_empty());
 
     let partial = gather(&[0, -1, 1]);
     bystander.synchronize().unwrap();

@@ -1,0 +1,91 @@
+//! The kernel source, and the way from types to a loaded kernel.
+
+use gpu_core::{DType, Error, KernelSpec, Kind, Library, Result, library};
+use runtime::{Kernel, Stream};
+
+use super::tuning::{Pass, Shape};
+use super::walk::Operands;
+use crate::BlockFormat;
+
+static SOURCES: Library = library!("tensor" in "src":
+    "quant/amax.cu", "quant/decode.cu", "quant/encode.cu",
+    "quant/codes.cuh", "quant/element.cuh", "quant/group.cuh", "quant/scaling.cuh", "quant/walk.cuh",
+);
+
+/// Fails unless `dtype`, that of a call's `operand`, is one that the kernels take for values.
+pub(super) fn require_values(operand: &'static str, dtype: DType) -> Result<()> {
+    if matches!(dtype, DType::F32 | DType::F16 | DType::BF16) {
+        return Ok(());
+    }
+    Err(Error::Type { operand, found: dtype, expected: "f32, f16 or bf16".into() })
+}
+
+/// Fails unless `dtype`, that of a call's `operand`, is one that the kernels take for codes.
+pub(super) fn require_codes(operand: &'static str, dtype: DType) -> Result<()> {
+    if dtype.kind() == Kind::SmallFloat {
+        return Ok(());
+    }
+    let small = DType::ALL.iter().filter(|dtype| dtype.kind() == Kind::SmallFloat);
+    let names: Vec<_> = small.map(|dtype| dtype.name()).collect();
+    Err(Error::Type { operand, found: dtype, expected: format!("one of {}", names.join(", ")) })
+}
+
+/// What the codes of a conversion are.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Coding {
+    Plain(DType),
+    Blocks(BlockFormat),
+}
+
+/// A kernel that is ready to launch.
+pub(super) struct Loaded {
+    kernel: Kernel<Operands<'static>>,
+    pass: Pass,
+    shape: Shape,
+}
+
+impl Loaded {
+    /// The kernel for `pass` between `value` and `coding`.
+    ///
+    /// # Safety
+    ///
+    /// Each launch must pass operands of these types. The input must hold every element of the
+    /// walk, and the other operands must have exactly the sizes that the walk calls for.
+    pub(super) unsafe fn new(
+        stream: &Stream,
+        pass: Pass,
+        value: DType,
+        coding: Coding,
+    ) -> Result<Self> {
+        let (element, scale) = match coding {
+            Coding::Plain(element) => (element, "Unscaled"),
+            Coding::Blocks(format) if format.has_global_scale() => (format.element(), "NvScale"),
+            Coding::Blocks(format) => (format.element(), "MxScale"),
+        };
+        let shape = Shape::of(pass, value, element);
+        let types = format!("{}, ww::{element:?}, ww::{scale}", value.cpp_name());
+        let (file, types) = match pass {
+            Pass::FiniteAmax => ("amax", value.cpp_name()),
+            Pass::Encode => ("encode", &*types),
+            Pass::Decode => ("decode", &*types),
+        };
+        let name = format!("ww::{pass:?}<{types}, {}, {}>", shape.group_len, shape.rows);
+        let spec =
+            KernelSpec::new(name, format!("#include \"tensor/quant/{file}.cu\""), shape.threads)
+                .library(&SOURCES)
+                .resident_blocks(shape.resident_blocks);
+        // SAFETY: passed on to the caller.
+        Ok(Self { kernel: unsafe { stream.device().kernel(&spec) }?, pass, shape })
+    }
+
+    pub(super) fn launch(&self, stream: &Stream, operands: Operands<'_>) -> Result<()> {
+        let work = self.shape.work(operands.walk.len());
+        let work = match self.pass {
+            // Each of its waves ends with an atomic operation on the same word.
+            Pass::FiniteAmax => work.per_multiprocessor(self.shape.resident_blocks),
+            Pass::Encode | Pass::Decode => work,
+        };
+        let kernel: &Kernel<Operands<'_>> = &self.kernel;
+        kernel.launch(stream, work, operands)
+    }
+}

@@ -1,0 +1,89 @@
+//! A tensor on the device that can be read.
+
+use gpu_core::{DType, Error, Item, Result};
+use runtime::{Slice, Stream};
+
+use crate::TensorDesc;
+
+/// A slice on the device, and a descriptor that is known to lie inside it.
+///
+/// ```
+/// # use warpwave::tensor::TensorView;
+/// # let stream = warpwave::open("auto")?.stream()?;
+/// let items = stream.zeros::<f32>(6)?;
+/// let matrix = TensorView::row_major(items.as_slice(), &[2, 3])?;
+/// let transposed = TensorView::new(items.as_slice(), matrix.desc().permute(&[1, 0])?)?;
+/// assert_eq!(transposed.desc().strides(), [1, 3]);
+/// assert!(TensorView::row_major(items.as_slice(), &[2, 4]).is_err());
+/// # Ok::<(), warpwave::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct TensorView<'a> {
+    storage: Slice<'a>,
+    desc: TensorDesc,
+}
+
+impl<'a> TensorView<'a> {
+    /// The tensor that `desc` describes in `storage`, which may be larger than it needs.
+    ///
+    /// The storage has the descriptor's type, or is `u8` for a type of 8 bits or fewer. Its length
+    /// cannot live on the device.
+    pub fn new<T: Item>(storage: Slice<'a, T>, desc: TensorDesc) -> Result<Self> {
+        let storage = storage.erase();
+        let needed = items_needed("the tensor's storage", storage, &desc)?;
+        if storage.capacity() < needed {
+            return Err(Error::Invalid(format!(
+                "{desc} needs {needed} items of {}, but its slice has {}",
+                storage.dtype(),
+                storage.capacity()
+            )));
+        }
+        Ok(Self { storage, desc })
+    }
+
+    /// The row-major tensor of the storage's type with these sizes.
+    pub fn row_major<T: Item>(storage: Slice<'a, T>, sizes: &[usize]) -> Result<Self> {
+        Self::new(storage, TensorDesc::row_major(storage.dtype(), sizes)?)
+    }
+
+    /// Its type, sizes, strides and offset.
+    pub fn desc(&self) -> &TensorDesc {
+        &self.desc
+    }
+
+    /// The whole slice that it lies in.
+    pub fn storage(&self) -> Slice<'a> {
+        self.storage
+    }
+
+    /// The stream on which its work is queued.
+    pub fn stream(&self) -> &'a Stream {
+        self.storage.stream()
+    }
+}
+
+/// Fails unless `storage`, a call's `operand`, is on `stream` and holds `desc` and no more.
+pub(crate) fn require_exact_storage(
+    operand: &'static str,
+    storage: Slice<'_>,
+    stream: &Stream,
+    desc: &TensorDesc,
+) -> Result<()> {
+    storage.require(operand, stream, items_needed(operand, storage, desc)?)
+}
+
+/// The items that `desc` takes in `storage`, if that can hold such a tensor at all.
+fn items_needed(operand: &'static str, storage: Slice<'_>, desc: &TensorDesc) -> Result<usize> {
+    let (found, dtype) = (storage.dtype(), desc.dtype());
+    if found != dtype {
+        let as_bytes = if dtype.bits() <= u8::BITS { DType::U8 } else { dtype };
+        found.require(operand, as_bytes)?;
+    }
+    if storage.has_device_len() {
+        return Err(Error::Invalid(format!(
+            "the length of {operand} lives on the device, but a tensor's sizes are fixed; copy the \
+             items to a buffer of known length"
+        )));
+    }
+    Ok(desc.allocated_bytes() / found.container_bytes() as usize)
+}
