@@ -10,7 +10,7 @@ use crate::data::{Distribution, require_equal};
 use crate::{Peer, Timer, Workload};
 
 /// What outputs hold before a contender runs, so that it gets no credit for another's work.
-const POISON: u8 = 0xA5;
+pub(crate) const POISON: u8 = 0xA5;
 
 const COPY_LOG_LEN: u32 = 28;
 
@@ -128,6 +128,6 @@ fn poison(outputs: &mut [Buffer]) -> Result<()> {
     Ok(outputs.iter_mut().try_for_each(|output| output.as_slice_mut().fill_bytes(POISON))?)
 }
 
-fn bytes(items: Slice<'_>) -> usize {
+pub(crate) fn bytes(items: Slice<'_>) -> usize {
     items.capacity() * items.dtype().container_bytes() as usize
 }

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use anyhow::{Result, ensure};
+use bench::convert::{self, CONVERSIONS};
 use bench::first_sort::{self, FirstSort, Start};
 use bench::report::{Report, print_heading};
 use bench::{Harness, Peer, WORKLOADS};
@@ -40,7 +41,9 @@ struct Options {
 }
 
 fn ids() -> PossibleValuesParser {
-    PossibleValuesParser::new(WORKLOADS.iter().map(|workload| workload.id).chain([first_sort::ID]))
+    PossibleValuesParser::new(
+        WORKLOADS.iter().map(|workload| workload.id).chain(convert::IDS).chain([first_sort::ID]),
+    )
 }
 
 fn main() -> Result<()> {
@@ -71,6 +74,13 @@ fn main() -> Result<()> {
         match harness.measure(workload) {
             Ok(measured) => report.add(workload, &measured),
             Err(error) => report.add_failure(workload.id, &error),
+        }
+    }
+    let stream = device.stream()?;
+    for conversion in CONVERSIONS.iter().filter(|conversion| is_chosen(conversion.chosen_by)) {
+        match conversion.measure(&stream, shrink) {
+            Ok(measured) => report.add_row(&conversion.id, conversion.aim, &measured),
+            Err(error) => report.add_failure(&conversion.id, &error),
         }
     }
     if is_chosen(first_sort::ID) {

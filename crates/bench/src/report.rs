@@ -8,6 +8,22 @@ use warpwave::Device;
 use crate::first_sort::{self, CACHED_BOUND, COLD_BOUND, FirstSort};
 use crate::{Measurement, Peer, Workload};
 
+/// What a time is held against.
+#[derive(Clone, Copy, Debug)]
+pub enum Aim {
+    /// The peer's time over ours.
+    Ratio {
+        /// The least that it should be.
+        floor: f64,
+        /// What to aim for.
+        goal: f64,
+    },
+    /// The least share of a copy's bandwidth.
+    ShareOfCopy(f64),
+    /// Nothing: it is only reported.
+    None,
+}
+
 /// The results of one run.
 pub struct Report {
     device: String,
@@ -55,17 +71,31 @@ impl Report {
     /// Adds a workload's times.
     pub fn add(&mut self, workload: &Workload, measured: &Measurement) {
         let Workload { id, floor, goal, .. } = *workload;
+        self.add_row(id, Aim::Ratio { floor, goal }, measured);
+    }
+
+    /// Adds the times of anything.
+    pub fn add_row(&mut self, id: &'static str, aim: Aim, measured: &Measurement) {
         let (peer, ratio) = (measured.peer(), measured.ratio());
         let share = measured.bandwidth() / self.copy_bandwidth;
-        let is_slow = ratio.is_some_and(|ratio| ratio < floor);
+        let (is_slow, floor, goal) = match aim {
+            Aim::Ratio { floor, goal } => {
+                let is_slow = ratio.is_some_and(|ratio| ratio < floor);
+                (is_slow, format!("{floor:.2}"), format!("{goal:.2}"))
+            }
+            Aim::ShareOfCopy(floor) => {
+                (share < floor, format!("{:.0}%", 100.0 * floor), "-".into())
+            }
+            Aim::None => (false, "-".into(), "-".into()),
+        };
         let name = peer.map_or("-", |peer| &peer.name);
         print_row([
             id,
             &format!("{:.1}", micros(measured.ours)),
             &peer.map_or("-".to_owned(), |peer| format!("{:.1}", micros(peer.time))),
             &ratio.map_or("-".to_owned(), |ratio| format!("{ratio:.2}")),
-            &format!("{floor:.2}"),
-            &format!("{goal:.2}"),
+            &floor,
+            &goal,
             &format!("{:.0}%", 100.0 * share),
             &format!("{name}{}", if is_slow { "  below the floor" } else { "" }),
         ]);
@@ -115,7 +145,7 @@ impl Report {
 
     /// Adds what has no time because it went wrong.
     pub fn add_failure(&mut self, id: &'static str, error: &anyhow::Error) {
-        println!("{id:<14} FAILED: {error:#}");
+        println!("{id:<26} FAILED: {error:#}");
         self.failed.push(id);
     }
 
@@ -127,7 +157,7 @@ impl Report {
 }
 
 fn print_row([id, ours, peer, ratio, floor, goal, share, name]: [&str; 8]) {
-    println!("{id:<14} {ours:>10} {peer:>10} {ratio:>6} {floor:>6} {goal:>6} {share:>8}  {name}");
+    println!("{id:<26} {ours:>10} {peer:>10} {ratio:>6} {floor:>6} {goal:>6} {share:>8}  {name}");
 }
 
 fn micros(time: Duration) -> f64 {

@@ -5,8 +5,8 @@ use std::time::Duration;
 use anyhow::Result;
 use warpwave::{Buffer, Stream};
 
-const WARM_UP_RUNS: usize = 3;
-const TIMED_RUNS: usize = 15;
+pub(crate) const WARM_UP_RUNS: usize = 3;
+pub(crate) const TIMED_RUNS: usize = 15;
 
 /// Times work on one stream, with a warm allocator and a cold L2 cache.
 pub struct Timer {
