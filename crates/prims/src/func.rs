@@ -16,7 +16,8 @@
 //!
 //! - **Text.** It is a C++17 expression or, if it has a semicolon, a function's body. One operand is
 //!   called `x`; two are `a` and `b`. The names of the kernel vocabulary, such as `u32`, `min`, `max`,
-//!   `fma`, `popcount` and `bit_cast`, need no prefix.
+//!   `fma`, `popcount` and `bit_cast`, need no prefix. Every backend also has `sqrt`, `exp`, `log`,
+//!   `pow`, `sin`, `cos`, `tanh`, `fabs`, `floor` and `ceil` of floats, whose last bits may differ.
 //! - **Types.** `f16` and `bf16` are seen as `f32`, and a result is rounded. Booleans are `bool`. A
 //!   type from [`element!`](gpu_core::element) is its C++ struct.
 //! - **Arguments.** `arg` names a value that the text can use. Values are passed when a kernel is
@@ -87,6 +88,15 @@ function_type! {
 function_type! {
     /// Makes a `U` of `a` and `b`, such as `a * b + 1`.
     BinaryMap<A, B, U>, U::STATIC_DTYPE
+}
+
+impl<T: Item, U: Item> Map<T, U> {
+    /// Converts numbers and booleans as `as` does: integers wrap, and a float that becomes an integer
+    /// saturates. Anything but zero becomes true. `f16` and `bf16` are reached through `f32`.
+    pub fn cast() -> Self {
+        // SAFETY: it is defined for every number, and does not compile for a struct.
+        unsafe { Self::new("Converted<decltype(+x)>{x}") }
+    }
 }
 
 impl<T: Item> Map<T, Dyn> {

@@ -33,6 +33,25 @@ struct Unchanged {
   }
 };
 
+// Becomes a number of any type as Rust's `as` would make it.
+template <class From>
+struct Converted {
+  From value;
+
+  template <class To>
+  WW_DEVICE operator To() const {
+    if constexpr (IS_FLOAT<From> && !IS_FLOAT<To> && !IS_SAME<To, bool>) {
+      constexpr bool IS_SIGNED = To(-1) < To(1);
+      constexpr To GREATEST = To(~u64(0) >> (64 - 8 * sizeof(To) + IS_SIGNED));
+      constexpr To LEAST = To(~GREATEST);
+      if (is_nan(value)) return 0;
+      if (value <= From(LEAST)) return LEAST;
+      if (value >= From(GREATEST)) return GREATEST;
+    }
+    return To(value);
+  }
+};
+
 // The standard equality of numbers.
 struct Equal {
   template <class T>

@@ -34,7 +34,9 @@ use gpu_core::{DType, Dyn, Error, Kind, MAX_ITEM_BYTES, Result};
 use crate::order::{KeyOrder, require_number};
 
 /// The kernel parameter `ww::Packed`: one value of any type, or the members of a functor.
-pub(crate) type Packed = [u64; MAX_ITEM_BYTES / 8];
+pub(crate) type Packed = [u64; 8];
+
+const _: () = assert!(size_of::<Packed>() == MAX_ITEM_BYTES);
 
 /// `value` as a kernel parameter.
 pub(crate) fn pack(value: Dyn) -> Packed {

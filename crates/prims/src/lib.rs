@@ -26,10 +26,12 @@
 
 mod block;
 mod compact;
+mod fold;
 pub mod func;
 mod function;
 mod index;
 mod kernels;
+mod map;
 mod merge;
 pub mod op;
 mod order;
@@ -41,8 +43,12 @@ mod sort;
 mod tuning;
 
 pub use compact::{select, select_into};
+pub use map::{
+    AdjacentDifference, adjacent_difference, fill, sequence, transform, transform_in_place,
+    transform_into, transform_pairs, transform_pairs_into,
+};
 pub use merge::{Merge, merge};
-pub use reduce::{argmax, argmax_into, argmin, argmin_into, reduce, reduce_into};
+pub use reduce::{Reduce, argmax, argmax_into, argmin, argmin_into, reduce, reduce_into};
 pub use scan::{Scan, exclusive_scan, inclusive_scan};
 pub use segments::{
     Segments, copy_segments, expand, expand_into, repeat_interleave, repeat_interleave_into,

@@ -45,6 +45,11 @@ struct BitXor {
 template <class Bitwise>
 struct Logical {
   WW_DEVICE u8 operator()(u8 left, u8 right) const { return Bitwise{}(left != 0, right != 0); }
+
+  template <class T>
+  static WW_DEVICE bool beats(T candidate, T holder) {
+    return Logical{}(u8(holder), u8(candidate)) != (holder != 0);
+  }
 };
 
 // A NaN beats every number, and of two equals the left one stays.

@@ -3,21 +3,24 @@
 #include "prims/block/scan.cuh"
 #include "prims/block/ticket.cuh"
 #include "prims/block/tile.cuh"
-#include "prims/op.cuh"
+#include "prims/fold.cuh"
 
 namespace ww {
 
-template <class T, class Op, u32 ITEMS>
+template <class Fold, u32 ITEMS>
 struct Scan {
-  using Total = Wide<T>;
-  using Items = WideTile<T, ITEMS>;
-  using Partials = Total[Items::ROWS][Items::LEN];
+  using T = typename Fold::Item;
+  using Result = typename Fold::Result;
+  using Total = typename Fold::Total;
+  static constexpr u32 LEN = SHARED_LEN<T, Result>;
+  using Items = Tile<T, LEN, ITEMS / LEN>;
+  using Results = Tile<Result, LEN, ITEMS / LEN>;
+  using Partials = Total[Items::ROWS][LEN];
 
   struct Params {
     Span<const T> input;
-    Span<T> output;  // It may be the input.
-    u64 identity;
-    u64 initial;
+    Span<Result> output;  // It may be the input.
+    FoldParam fold;
     u32 is_exclusive;
     Span<u64> states;
   };
@@ -29,12 +32,10 @@ struct Scan {
   };
 
   static WW_DEVICE void run(const Params& params, Shared& shared) {
-    const Op op;
-    const Total identity = widen(from_bits<T>(params.identity));
-    const Total initial = widen(from_bits<T>(params.initial));
+    const Fold fold(params.fold);
     const u64 len = params.input.size();
     const u64 tiles = div_ceil(len, Items::ITEMS);
-    const Lookback<Total, Op> lookback(params.states, tiles, op);
+    const Lookback<Total, typename Fold::Op> lookback(params.states, tiles, fold.op);
 
     shared.ticket.for_each_tile(lookback.ticket_counter(), tiles, [&](u64 tile) {
       const u64 first = tile * Items::ITEMS;
@@ -42,54 +43,50 @@ struct Scan {
 
       // Scan each wave's run, then the waves.
       Items items;
-      items.load(&params.input[first], count, from_bits<T>(params.identity));
+      items.load(&params.input[first], count, fold.padding);
       prefetch_later_tile(params.input, first, Items::ITEMS);
       Partials partials;
-      const Total wave_total = scan_wave_run(items, identity, params.is_exclusive, partials);
-      const Scanned<Total> waves = shared.scan.of_waves(wave_total, identity, op);
+      const Total wave_total = scan_wave_run(fold, items, count, params.is_exclusive, partials);
+      const Scanned<Total> waves = shared.scan.of_waves(wave_total, fold.identity, fold.op);
 
       // Learn what came before the tile.
       if (wave_index() == 0) {
         if (lane_index() == 0) lookback.publish(tile, waves.total);
-        const Total prefix = lookback.wait_for_prefix(tile, waves.total, initial);
+        const Total prefix = lookback.wait_for_prefix(tile, waves.total, fold.initial);
         if (lane_index() == 0) shared.prefix = prefix;
       }
       block_barrier();
 
       // Put it in front of every item.
-      const Total prefix = op(shared.prefix, waves.before);
+      const Total prefix = fold.op(shared.prefix, waves.before);
+      Results results;
       WW_UNROLL
       for (u32 row = 0; row < Items::ROWS; ++row) {
-        typename Items::Row results;
+        typename Results::Row own;
         WW_UNROLL
-        for (u32 i = 0; i < Items::LEN; ++i) results[i] = narrow<T>(op(prefix, partials[row][i]));
-        items.set(row, results);
+        for (u32 i = 0; i < LEN; ++i) own[i] = narrow<Result>(fold.op(prefix, partials[row][i]));
+        results.set(row, own);
       }
-      items.store(&params.output[first], count);
+      results.store(&params.output[first], count);
     });
   }
 
   // Scans as if the wave's run were the whole input, and gives the run's total.
-  static WW_DEVICE Total scan_wave_run(const Items& items, Total identity, bool is_exclusive,
-                                       Partials& partials) {
-    const Op op;
-    Total earlier_rows = identity;
+  static WW_DEVICE Total scan_wave_run(const Fold& fold, const Items& items, u32 count,
+                                       bool is_exclusive, Partials& partials) {
+    Total earlier_rows = fold.identity;
     WW_UNROLL
     for (u32 row = 0; row < Items::ROWS; ++row) {
-      const typename Items::Row own = items.get(row);
-      Total own_total = widen(own[0]);
+      const Vector<Total, LEN> terms = fold.terms(items, row, count);
+      const Scanned<Total> lanes = wave_scan(fold.total(terms), fold.identity, fold.op);
+      Total before = fold.op(earlier_rows, lanes.before);
       WW_UNROLL
-      for (u32 i = 1; i < Items::LEN; ++i) own_total = op(own_total, widen(own[i]));
-
-      const Scanned<Total> lanes = wave_scan(own_total, identity, op);
-      Total before = op(earlier_rows, lanes.before);
-      WW_UNROLL
-      for (u32 i = 0; i < Items::LEN; ++i) {
-        const Total through = op(before, widen(own[i]));
+      for (u32 i = 0; i < LEN; ++i) {
+        const Total through = fold.op(before, terms[i]);
         partials[row][i] = is_exclusive ? before : through;
         before = through;
       }
-      earlier_rows = op(earlier_rows, lanes.total);
+      earlier_rows = fold.op(earlier_rows, lanes.total);
     }
     return earlier_rows;
   }

@@ -1,27 +1,38 @@
 //! Prefix scans.
 
-use gpu_core::{Dyn, Item, Result};
+use std::marker::PhantomData;
+
+use gpu_core::{DType, Item, Result};
 use runtime::{AsSlice, AsSliceMut, Buffer, Slice, SliceMut, kernel_params};
 
 use crate::block::lookback;
+use crate::fold::{Fold, FoldParam};
+use crate::func::Map;
 use crate::kernels::Template;
-use crate::op::{BoundOperator, Op};
+use crate::op::Operator;
 use crate::{kernels, tuning};
 
 /// For each item, `op` over the items up to and including it. See [`Scan`].
-pub fn inclusive_scan<T: Item>(input: impl AsSlice<T>, op: Op) -> Result<Buffer<T>> {
+pub fn inclusive_scan<T: Item>(
+    input: impl AsSlice<T>,
+    op: impl Into<Operator<T>>,
+) -> Result<Buffer<T>> {
     Scan::inclusive(op).run(input)
 }
 
 /// For each item, `op` over the items before it. See [`Scan`].
-pub fn exclusive_scan<T: Item>(input: impl AsSlice<T>, op: Op) -> Result<Buffer<T>> {
+pub fn exclusive_scan<T: Item>(
+    input: impl AsSlice<T>,
+    op: impl Into<Operator<T>>,
+) -> Result<Buffer<T>> {
     Scan::exclusive(op).run(input)
 }
 
-/// A prefix scan, in one pass over the data.
+/// A prefix scan of items of type `T`, with an operator and results of type `A`, in one pass.
 ///
-/// Float sums are grouped by index alone, so they have the same bits on every run. Scratch is at
-/// most 20 bytes for each tile of 4096 items or more.
+/// The operator sees the items in their order. Terms are grouped by index alone, so floats give the
+/// same bits on every run. Scratch is about two `A`, or 8 bytes if that is more, for each tile. A
+/// tile has 2048 numbers or more, or at least 512 structs.
 ///
 /// ```
 /// # use warpwave::prims::{self, op, Scan};
@@ -32,52 +43,65 @@ pub fn exclusive_scan<T: Item>(input: impl AsSlice<T>, op: Op) -> Result<Buffer<
 /// assert_eq!(sizes.to_vec()?, [100, 103, 104]);
 /// # Ok::<(), warpwave::Error>(())
 /// ```
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 #[must_use]
-pub struct Scan<T> {
-    op: Op,
+pub struct Scan<A, T = A> {
+    fold: Fold,
     is_exclusive: bool,
-    initial: Option<T>,
+    types: PhantomData<fn(T) -> A>,
 }
 
-impl<T: Item> Scan<T> {
+impl<A: Item> Scan<A> {
     /// Output `i` covers the items `0..=i`.
-    pub fn inclusive(op: Op) -> Self {
-        Self { op, is_exclusive: false, initial: None }
+    pub fn inclusive(op: impl Into<Operator<A>>) -> Self {
+        Self { fold: Fold::new(op.into().0), is_exclusive: false, types: PhantomData }
     }
 
     /// Output `i` covers the items `0..i`.
-    pub fn exclusive(op: Op) -> Self {
-        Self { op, is_exclusive: true, initial: None }
+    pub fn exclusive(op: impl Into<Operator<A>>) -> Self {
+        Self { is_exclusive: true, ..Self::inclusive(op) }
     }
 
+    /// Scans `map` of each item, in the same pass. [`Map::cast`] chooses the accumulator's type.
+    pub fn map<T: Item>(self, map: &Map<T, A>) -> Scan<A, T> {
+        Scan {
+            fold: self.fold.with_map(&map.0),
+            is_exclusive: self.is_exclusive,
+            types: PhantomData,
+        }
+    }
+
+    /// Replaces `items` with their scan.
+    pub fn run_in_place(&self, mut items: impl AsSliceMut<A>) -> Result<()> {
+        let items = items.as_slice_mut().erase();
+        // SAFETY: each item is read and then written by one thread.
+        queue(unsafe { items.alias() }, &self.fold, self.is_exclusive, items)
+    }
+}
+
+impl<A: Item, T: Item> Scan<A, T> {
     /// Starts from `initial` instead of the operator's identity.
-    pub fn initial(self, initial: T) -> Self {
-        Self { initial: Some(initial), ..self }
+    pub fn initial(mut self, initial: A) -> Self {
+        self.fold.initial = Some(initial.into());
+        self
     }
 
     /// Scans into a new buffer of the input's length.
-    pub fn run(&self, input: impl AsSlice<T>) -> Result<Buffer<T>> {
+    pub fn run(&self, input: impl AsSlice<T>) -> Result<Buffer<A>> {
         let input = input.as_slice();
-        let mut output = Buffer::like(input, input.dtype())?;
+        let mut output = Buffer::like(input, self.fold.result(input.dtype()))?;
         self.run_into(input, &mut output)?;
         Ok(output)
     }
 
     /// Scans into `output`, which must have the input's capacity.
-    pub fn run_into(&self, input: impl AsSlice<T>, mut output: impl AsSliceMut<T>) -> Result<()> {
-        self.erase().queue(input.as_slice().erase(), output.as_slice_mut().erase())
-    }
-
-    /// Replaces `items` with their scan.
-    pub fn run_in_place(&self, mut items: impl AsSliceMut<T>) -> Result<()> {
-        let items = items.as_slice_mut().erase();
-        // SAFETY: each item is read and then written by one thread.
-        self.erase().queue(unsafe { items.alias() }, items)
-    }
-
-    fn erase(&self) -> Scan<Dyn> {
-        Scan { op: self.op, is_exclusive: self.is_exclusive, initial: self.initial.map(T::into) }
+    pub fn run_into(&self, input: impl AsSlice<T>, mut output: impl AsSliceMut<A>) -> Result<()> {
+        queue(
+            input.as_slice().erase(),
+            &self.fold,
+            self.is_exclusive,
+            output.as_slice_mut().erase(),
+        )
     }
 }
 
@@ -85,32 +109,29 @@ kernel_params! {
     struct ScanParams<'a> {
         input: Slice<'a>,
         output: SliceMut<'a>,
-        identity: Dyn,
-        initial: Dyn,
+        fold: FoldParam,
         is_exclusive: u32,
         states: SliceMut<'a, u64>,
     }
 }
 
-impl Scan<Dyn> {
-    fn queue(self, input: Slice<'_>, output: SliceMut<'_>) -> Result<()> {
-        let (stream, dtype, len) = (input.stream(), input.dtype(), input.capacity());
-        let BoundOperator { functor, identity, .. } = self.op.bind(dtype)?;
-        let initial = self.initial.unwrap_or(identity);
-        initial.dtype().require("the initial value", dtype)?;
-        output.as_slice().require_like("the output", input)?;
-        if len == 0 {
-            return Ok(());
-        }
-
-        let shape = tuning::scan(stream.device().target(), dtype.container_bytes());
-        let name = Template::new("ww::Scan").arg(functor.item).arg(&functor).arg(shape.items);
-        // SAFETY: both slices have the kernel's type and the same capacity.
-        let kernel = unsafe { kernels::load(stream, "scan.cu", name, shape) }?;
-        // The half types are summed as f32, which takes no more words of state than they would.
-        let mut states = lookback::states(stream, shape.tiles(len), dtype.container_bytes())?;
-        let (states, is_exclusive) = (states.as_slice_mut(), self.is_exclusive.into());
-        let params = ScanParams { input, output, identity, initial, is_exclusive, states };
-        kernel.launch(stream, shape.work(len), params)
+fn queue(input: Slice<'_>, fold: &Fold, is_exclusive: bool, output: SliceMut<'_>) -> Result<()> {
+    let (stream, len) = (input.stream(), input.capacity());
+    let fold = fold.bind(input.dtype())?;
+    output.dtype().require("the output", fold.initial.dtype())?;
+    output.as_slice().require("the output", stream, len)?;
+    if len == 0 {
+        return Ok(());
     }
+
+    let [item_bytes, result_bytes] = [input.dtype(), output.dtype()].map(DType::container_bytes);
+    let shape =
+        tuning::fold::scan(stream.device().target(), item_bytes, result_bytes, fold.is_plain);
+    let name = Template::new("ww::Scan").arg(fold.template.clone()).arg(shape.items);
+    // SAFETY: both slices have the kernel's types and the same capacity.
+    let kernel = unsafe { kernels::load(stream, "scan.cu", name, shape) }?;
+    let mut states = lookback::states(stream, shape.tiles(len), fold.total_bytes())?;
+    let (states, is_exclusive) = (states.as_slice_mut(), is_exclusive.into());
+    let params = ScanParams { input, output, fold: fold.param, is_exclusive, states };
+    kernel.launch(stream, shape.work(len), params)
 }

@@ -5,6 +5,8 @@
 
 pub(crate) mod segments;
 
+pub(crate) mod fold;
+
 use gpu_core::{Target, Work};
 
 /// How a kernel's blocks are built.

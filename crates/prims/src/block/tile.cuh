@@ -129,6 +129,13 @@ class Tile {
 template <class T>
 constexpr u32 WIDEST_LEN = WIDEST_ACCESS % sizeof(T) == 0 ? WIDEST_ACCESS / sizeof(T) : 1;
 
+// The length of rows in which tiles of all these types line up.
+template <class T, class... Others>
+constexpr u32 SHARED_LEN =
+    WIDEST_LEN<T> < SHARED_LEN<Others...> ? WIDEST_LEN<T> : SHARED_LEN<Others...>;
+template <class T>
+constexpr u32 SHARED_LEN<T> = WIDEST_LEN<T>;
+
 // The tile of ITEMS items a thread that moves in the widest accesses.
 template <class T, u32 ITEMS>
 using WideTile = Tile<T, WIDEST_LEN<T>, ITEMS / WIDEST_LEN<T>>;

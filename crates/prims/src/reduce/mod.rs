@@ -1,17 +1,18 @@
 //! Reductions to one value.
 
-use gpu_core::{DType, Dyn, Item, Result};
+use std::marker::PhantomData;
+
+use gpu_core::{DType, Item, Result};
 use runtime::{AsSlice, AsSliceMut, Scalar, Slice, SliceMut, kernel_params};
 
+use crate::fold::{Fold, FoldParam};
+use crate::func::Map;
 use crate::kernels::Template;
-use crate::op::{BoundOperator, Op};
+use crate::op::{AnyOperator, Op, Operator};
 use crate::{index, kernels, tuning};
 
 /// `op` over all items, or its identity if there are none. The result stays on the device until it
-/// is read.
-///
-/// A float sum has the same bits on every run on one device. Scratch is 16 bytes for each resident
-/// block.
+/// is read. See [`Reduce`].
 ///
 /// ```
 /// # use warpwave::prims::{self, op};
@@ -21,20 +22,75 @@ use crate::{index, kernels, tuning};
 /// assert_eq!(prims::reduce(&items, op::Min)?.read()?, -2.0);
 /// # Ok::<(), warpwave::Error>(())
 /// ```
-pub fn reduce<T: Item>(input: impl AsSlice<T>, op: Op) -> Result<Scalar<T>> {
-    let input = input.as_slice();
-    let mut result = Scalar::new(input.stream(), input.dtype())?;
-    reduce_into(input, op, &mut result)?;
-    Ok(result)
+pub fn reduce<T: Item>(input: impl AsSlice<T>, op: impl Into<Operator<T>>) -> Result<Scalar<T>> {
+    Reduce::new(op).run(input)
 }
 
 /// Like [`reduce`], into a slice of one item.
 pub fn reduce_into<T: Item>(
     input: impl AsSlice<T>,
-    op: Op,
-    mut result: impl AsSliceMut<T>,
+    op: impl Into<Operator<T>>,
+    result: impl AsSliceMut<T>,
 ) -> Result<()> {
-    run(input.as_slice().erase(), op, result.as_slice_mut().erase(), None)
+    Reduce::new(op).run_into(input, result)
+}
+
+/// A reduction of items of type `T`, with an operator and a result of type `A`.
+///
+/// Your own operator sees the items in their order. Terms are grouped by the length and the device
+/// alone, so floats give the same bits on every run. Scratch is one `A`, or 16 bytes if that is more,
+/// for each resident block.
+///
+/// ```
+/// # use warpwave::prims::{func::Map, op, Reduce};
+/// # let stream = warpwave::open("auto")?.stream()?;
+/// let bytes = stream.upload(&[200u8, 100])?;
+/// let wide_sum = Reduce::new(op::Sum).map(&Map::<u8, u64>::cast());
+/// assert_eq!(wide_sum.initial(1).run(&bytes)?.read()?, 301);
+///
+/// // SAFETY: it is arithmetic on floats.
+/// let square = unsafe { Map::<u8, f32>::new("f32(x) * x") };
+/// assert_eq!(Reduce::new(op::Sum).map(&square).run(&bytes)?.read()?, 50_000.0);
+/// # Ok::<(), warpwave::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Reduce<A, T = A> {
+    fold: Fold,
+    types: PhantomData<fn(T) -> A>,
+}
+
+impl<A: Item> Reduce<A> {
+    /// A reduction with `op`.
+    pub fn new(op: impl Into<Operator<A>>) -> Self {
+        Self { fold: Fold::new(op.into().0), types: PhantomData }
+    }
+
+    /// Reduces `map` of each item, in the same pass. [`Map::cast`] chooses the accumulator's type.
+    pub fn map<T: Item>(self, map: &Map<T, A>) -> Reduce<A, T> {
+        Reduce { fold: self.fold.with_map(&map.0), types: PhantomData }
+    }
+}
+
+impl<A: Item, T: Item> Reduce<A, T> {
+    /// Starts from `initial` instead of the operator's identity.
+    pub fn initial(mut self, initial: A) -> Self {
+        self.fold.initial = Some(initial.into());
+        self
+    }
+
+    /// Reduces to a new scalar.
+    pub fn run(&self, input: impl AsSlice<T>) -> Result<Scalar<A>> {
+        let input = input.as_slice();
+        let mut result = Scalar::new(input.stream(), self.fold.result(input.dtype()))?;
+        self.run_into(input, &mut result)?;
+        Ok(result)
+    }
+
+    /// Reduces into a slice of one item.
+    pub fn run_into(&self, input: impl AsSlice<T>, mut result: impl AsSliceMut<A>) -> Result<()> {
+        run(input.as_slice().erase(), &self.fold, result.as_slice_mut().erase(), None)
+    }
 }
 
 /// The least item and its index. The first NaN wins, and ties go to the lowest index. With no items
@@ -62,7 +118,7 @@ pub fn argmin_into<T: Item, Index: Item>(
     mut index: impl AsSliceMut<Index>,
 ) -> Result<()> {
     let index = Some(index.as_slice_mut().erase());
-    run(input.as_slice().erase(), Op::Min, value.as_slice_mut().erase(), index)
+    run(input.as_slice().erase(), &extreme(Op::Min), value.as_slice_mut().erase(), index)
 }
 
 /// Like [`argmax`], into slices of one item. The index is `u32`, `i32`, `u64` or `i64`.
@@ -72,20 +128,29 @@ pub fn argmax_into<T: Item, Index: Item>(
     mut index: impl AsSliceMut<Index>,
 ) -> Result<()> {
     let index = Some(index.as_slice_mut().erase());
-    run(input.as_slice().erase(), Op::Max, value.as_slice_mut().erase(), index)
+    run(input.as_slice().erase(), &extreme(Op::Max), value.as_slice_mut().erase(), index)
+}
+
+fn extreme(op: Op) -> Fold {
+    Fold::new(AnyOperator::Standard(op))
 }
 
 fn find_extreme<T: Item>(input: Slice<'_, T>, op: Op) -> Result<(Scalar<T>, Scalar<u64>)> {
     let mut value = Scalar::new(input.stream(), input.dtype())?;
     let mut index = Scalar::new(input.stream(), DType::U64)?;
-    run(input.erase(), op, value.as_slice_mut().erase(), Some(index.as_slice_mut().erase()))?;
+    run(
+        input.erase(),
+        &extreme(op),
+        value.as_slice_mut().erase(),
+        Some(index.as_slice_mut().erase()),
+    )?;
     Ok((value, index))
 }
 
 kernel_params! {
     struct ReduceParams<'a> {
         input: Slice<'a>,
-        identity: Dyn,
+        fold: FoldParam,
         value: SliceMut<'a>,
         index: Option<SliceMut<'a>>,
         index_words: u32,
@@ -93,37 +158,46 @@ kernel_params! {
     }
 }
 
-/// The largest total of a block is a value with its index.
-const WORDS_PER_BLOCK: usize = 2;
+/// As in `grid.cuh`.
+const COUNTER_WORDS: usize = 2;
+
+/// The size of a value with its index.
+const FOUND_BYTES: u32 = 16;
 
 fn run(
     input: Slice<'_>,
-    op: Op,
+    fold: &Fold,
     mut value: SliceMut<'_>,
     index: Option<SliceMut<'_>>,
 ) -> Result<()> {
     let (stream, dtype, len) = (input.stream(), input.dtype(), input.capacity());
-    let BoundOperator { functor, identity, .. } = op.bind(dtype)?;
+    let fold = fold.bind(dtype)?;
     value.as_slice().require("the result", stream, 1)?;
-    value.dtype().require("the result", dtype)?;
+    value.dtype().require("the result", fold.initial.dtype())?;
     if let Some(index) = &index {
         index.as_slice().require("the index", stream, 1)?;
         index::require_fit("the index", index.dtype(), len)?;
     }
     if len == 0 {
-        value.set(identity)?;
+        value.set(fold.initial)?;
         return index.map_or(Ok(()), |mut index| index.fill_bytes(0xFF));
     }
 
-    let shape = tuning::reduce(dtype.container_bytes());
-    let template = if index.is_some() { "ArgReduce" } else { "Reduce" };
-    let name =
-        Template::new(format!("ww::{template}")).arg(functor.item).arg(&functor).arg(shape.items);
+    let total_bytes = fold.total_bytes();
+    let shape = tuning::fold::reduce(dtype.container_bytes(), total_bytes, fold.is_plain);
+    let name = match index {
+        Some(_) => "ww::ArgReduce",
+        None if fold.commutes => "ww::Reduce",
+        None => "ww::ReduceInOrder",
+    };
+    let name = Template::new(name).arg(fold.template).arg(shape.items);
     // SAFETY: the types and capacities are checked above, and `partials` fits the launch.
     let kernel = unsafe { kernels::load(stream, "reduce/reduce.cu", name, shape) }?;
     let work = shape.work(len).per_multiprocessor(shape.resident_blocks);
     let blocks = kernel.blocks(work) as usize;
-    let mut partials = stream.alloc(if blocks > 1 { 1 + blocks * WORDS_PER_BLOCK } else { 0 })?;
+    let block_words = total_bytes.max(FOUND_BYTES).div_ceil(8) as usize;
+    let mut partials =
+        stream.alloc(if blocks > 1 { COUNTER_WORDS + blocks * block_words } else { 0 })?;
     partials.as_slice_mut().fill_bytes(0)?;
 
     let index_words = index.as_ref().map_or(0, |index| index.dtype().bits() / u32::BITS);
@@ -131,6 +205,6 @@ fn run(
     kernel.launch(
         stream,
         work,
-        ReduceParams { input, identity, value, index, index_words, partials },
+        ReduceParams { input, fold: fold.param, value, index, index_words, partials },
     )
 }

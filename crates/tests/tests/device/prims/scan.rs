@@ -8,7 +8,7 @@ fn check(stream: &Stream, data: &Data, op: Op, is_exclusive: bool, initial: Opti
     let wanted = running.into_iter().skip(usize::from(!is_exclusive)).take(data.len());
     let wanted = Data::of(data.dtype, wanted);
     let scan = if is_exclusive { Scan::exclusive(op) } else { Scan::inclusive(op) };
-    let scan = initial.map_or(scan, |initial| scan.initial(initial));
+    let scan = initial.map_or(scan.clone(), |initial| scan.initial(initial));
 
     let mut items = data.upload(stream);
     if initial.is_some() {

@@ -1,0 +1,37 @@
+//! The shapes of reductions, scans and maps, for items of any size.
+
+use gpu_core::Target;
+
+use super::Shape;
+
+/// Whether an item has the size of a number, so that several move in one access.
+pub(super) fn is_word(bytes: u32) -> bool {
+    matches!(bytes, 1 | 2 | 4 | 8)
+}
+
+/// `is_plain` is for a standard operator with no map. Other code gets more registers.
+pub(crate) fn reduce(item_bytes: u32, total_bytes: u32, is_plain: bool) -> Shape {
+    let resident_blocks = match total_bytes {
+        _ if is_plain => return super::reduce(item_bytes),
+        ..=8 => 4,
+        ..=32 => 2,
+        _ => 1,
+    };
+    Shape { resident_blocks, ..map(&[item_bytes]) }
+}
+
+pub(crate) fn scan(target: &Target, item_bytes: u32, result_bytes: u32, is_plain: bool) -> Shape {
+    let widest = item_bytes.max(result_bytes);
+    if is_word(item_bytes) && is_word(result_bytes) {
+        let plain = super::scan(target, widest);
+        return if is_plain { plain } else { Shape { items: plain.items / 2, ..plain } };
+    }
+    Shape::new(256, (128 / widest).min(8), if widest > 32 { 1 } else { 2 })
+}
+
+/// For a kernel that reads and writes items of these sizes, one for one.
+pub(crate) fn map(item_bytes: &[u32]) -> Shape {
+    let items = 64 / item_bytes.iter().copied().fold(1, u32::max);
+    let are_words = item_bytes.iter().copied().all(is_word);
+    Shape::new(256, if are_words { items } else { items.min(4) }, 2)
+}
