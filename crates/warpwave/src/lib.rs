@@ -30,8 +30,8 @@ mod hardware;
 
 pub use discovery::{Survey, devices, open, open_with};
 pub use gpu_core::{
-    Capabilities, Capability, DType, DeviceInfo, DevicePtr, Dyn, Element, Error, Item, Kind,
-    MemoryInfo, MemoryKind, RawStream, Result, Target,
+    Capabilities, Capability, CustomType, DType, DeviceInfo, DevicePtr, Dyn, Element, Error, Item,
+    Kind, MAX_ITEM_BYTES, MemoryInfo, MemoryKind, RawStream, Result, Target, element,
 };
 pub use half::{bf16, f16};
 pub use prims;
