@@ -12,7 +12,8 @@ const LENS: [usize; 7] = [1, 1 << 10, 1 << 14, 1 << 17, 1 << 22, 1 << 28, 1 << 3
 /// Values are moved by their size.
 const VALUES: [DType; 4] = [DType::U8, DType::U16, DType::U32, DType::U64];
 
-const ALGORITHMS: &[fn(&Buffer) -> Result<()>] = &[sort, merge, reduce, scan, select, convert];
+const ALGORITHMS: &[fn(&Buffer) -> Result<()>] =
+    &[sort, merge, reduce, scan, select, look_up, convert];
 
 pub(crate) fn make_all(stream: &Stream) -> Result<()> {
     let is_number =
@@ -59,6 +60,16 @@ fn merge(keys: &Buffer) -> Result<()> {
         }
     }
     Ok(())
+}
+
+fn look_up(items: &Buffer) -> Result<()> {
+    let indices = prims::lower_bound(items, items)?;
+    prims::scatter(items, &indices, prims::gather(items, &indices)?)?;
+    for bins in [60_000, 50_000, 10_000, 256] {
+        prims::bincount(items, bins)?;
+    }
+    let edges = items.slice(..items.capacity().min(100))?;
+    prims::Histogram::channels(&[Some(prims::Bins::edges(&edges)); 4]).run(items).map(drop)
 }
 
 fn reduce(items: &Buffer) -> Result<()> {

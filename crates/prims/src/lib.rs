@@ -29,27 +29,33 @@ mod compact;
 mod fold;
 pub mod func;
 mod function;
+mod histogram;
 mod index;
 mod kernels;
 mod map;
 mod merge;
 pub mod op;
 mod order;
+mod permute;
 pub mod pred;
 mod reduce;
 mod scan;
+mod search;
 mod segments;
 mod sort;
 mod tuning;
 
 pub use compact::{select, select_into};
+pub use histogram::{Bins, Histogram, Level, bincount, histogram};
 pub use map::{
     AdjacentDifference, adjacent_difference, fill, sequence, transform, transform_in_place,
     transform_into, transform_pairs, transform_pairs_into,
 };
 pub use merge::{Merge, merge};
+pub use permute::{gather, gather_into, scatter};
 pub use reduce::{Reduce, argmax, argmax_into, argmin, argmin_into, reduce, reduce_into};
 pub use scan::{Scan, exclusive_scan, inclusive_scan};
+pub use search::{Search, lower_bound, upper_bound};
 pub use segments::{
     Segments, copy_segments, expand, expand_into, repeat_interleave, repeat_interleave_into,
 };

@@ -3,6 +3,7 @@
 //! There are two sets. Targets with a large shared memory get the one measured on Hopper. All others
 //! get smaller tiles that fit any supported GPU.
 
+pub(crate) mod lookup;
 pub(crate) mod segments;
 
 pub(crate) mod fold;

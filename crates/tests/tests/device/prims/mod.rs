@@ -1,10 +1,13 @@
 mod contracts;
 mod expand;
 mod fold;
+mod histogram;
 mod large;
 mod layout;
 mod merge;
+mod permute;
 mod reduce;
 mod scan;
+mod search;
 mod select;
 mod sort;

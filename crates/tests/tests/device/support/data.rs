@@ -147,7 +147,7 @@ impl Number {
     }
 
     /// PyTorch's order.
-    fn nan_last_cmp(self, other: Self) -> Ordering {
+    pub(crate) fn nan_last_cmp(self, other: Self) -> Ordering {
         self.partial_cmp(&other).unwrap_or_else(|| self.is_nan().cmp(&other.is_nan()))
     }
 }
