@@ -13,7 +13,7 @@ const LENS: [usize; 7] = [1, 1 << 10, 1 << 14, 1 << 17, 1 << 22, 1 << 28, 1 << 3
 const VALUES: [DType; 4] = [DType::U8, DType::U16, DType::U32, DType::U64];
 
 const ALGORITHMS: &[fn(&Buffer) -> Result<()>] =
-    &[sort, merge, reduce, scan, select, look_up, convert];
+    &[sort, merge, reduce, scan, segments, select, look_up, convert];
 
 pub(crate) fn make_all(stream: &Stream) -> Result<()> {
     let is_number =
@@ -86,6 +86,19 @@ fn scan(items: &Buffer) -> Result<()> {
         Scan::exclusive(op).run(items)?;
     }
     Ok(())
+}
+
+fn segments(items: &Buffer) -> Result<()> {
+    let indices = like(items, DType::U64)?;
+    let segments = prims::Segments::ranges(&indices, &indices);
+    for op in [op::Sum, op::Max] {
+        prims::Reduce::new(op).segments(segments).run(items)?;
+        Scan::inclusive(op).segments(segments).run(items)?;
+    }
+    prims::Reduce::new(op::Max).segments(segments).run_with_indices(items)?;
+    prims::expand(&indices, 1)?;
+    prims::repeat_interleave(items, &indices, 1)?;
+    prims::copy_segments(items, segments, &indices, like(items, items.dtype())?)
 }
 
 fn select(items: &Buffer) -> Result<()> {

@@ -5,7 +5,7 @@ use runtime::kernel_params;
 
 use crate::function::{Expression, Functor, Packed, pack};
 use crate::kernels::Template;
-use crate::op::AnyOperator;
+use crate::op::{AnyOperator, Op};
 
 /// The options that [`Reduce`](crate::Reduce) and [`Scan`](crate::Scan) share.
 #[derive(Clone, Debug)]
@@ -52,6 +52,11 @@ impl Fold {
     /// The type of the results, for items of type `input`.
     pub(crate) fn result(&self, input: DType) -> DType {
         self.map.as_ref().and_then(|map| map.result).unwrap_or(input)
+    }
+
+    /// Whether its result is always one of the terms, which then has an index.
+    pub(crate) fn picks_an_item(&self) -> bool {
+        matches!(self.op, AnyOperator::Standard(Op::Min | Op::Max)) && self.initial.is_none()
     }
 
     /// It fails unless all parts suit items of type `input`.

@@ -1,7 +1,7 @@
 //! The types in which algorithms give indices.
 
 use gpu_core::{DType, Error, Kind, Result};
-use runtime::{Slice, SliceMut, kernel_params};
+use runtime::{AsSliceMut, Slice, SliceMut, kernel_params};
 
 kernel_params! {
     /// Indices of any index type for a kernel to read: `ww::IndexSlice`.
@@ -36,6 +36,12 @@ impl<'a> IndexSliceMut<'a> {
     pub(crate) fn new(operand: &'static str, indices: SliceMut<'a>, len: usize) -> Result<Self> {
         require_fit(operand, indices.dtype(), len)?;
         Ok(Self { bytes: indices.dtype().container_bytes(), indices: Some(indices) })
+    }
+
+    /// The same, for one of several launches.
+    pub(crate) fn reborrow(&mut self) -> IndexSliceMut<'_> {
+        let indices = self.indices.as_mut().map(SliceMut::as_slice_mut);
+        IndexSliceMut { indices, bytes: self.bytes }
     }
 }
 

@@ -19,8 +19,9 @@ static SOURCES: Library = library!("prims" in "src":
     "permute.cu",
     "reduce/grid.cuh", "reduce/reduce.cu",
     "scan.cu",
-    "segments/copy.cu", "segments/expand.cu", "segments/path.cuh", "segments/plan.cuh",
     "search/bounds.cu",
+    "segments/copy.cu", "segments/expand.cu", "segments/path.cuh", "segments/plan.cuh",
+    "segments/folder.cuh", "segments/measure.cu", "segments/reduce.cu", "segments/scan.cu",
     "segments/segments.cuh",
     "sort/count.cu", "sort/digit_chain.cuh", "sort/pass.cu",
 );

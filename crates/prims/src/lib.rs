@@ -57,7 +57,8 @@ pub use reduce::{Reduce, argmax, argmax_into, argmin, argmin_into, reduce, reduc
 pub use scan::{Scan, exclusive_scan, inclusive_scan};
 pub use search::{Search, lower_bound, upper_bound};
 pub use segments::{
-    Segments, copy_segments, expand, expand_into, repeat_interleave, repeat_interleave_into,
+    SegmentedReduce, SegmentedScan, Segments, copy_segments, expand, expand_into,
+    repeat_interleave, repeat_interleave_into,
 };
 pub use sort::{Sort, argsort, sort};
 #[doc(hidden)]

@@ -10,6 +10,7 @@ use crate::fold::{Fold, FoldParam};
 use crate::func::Map;
 use crate::kernels::Template;
 use crate::op::Operator;
+use crate::segments::{SegmentedScan, Segments};
 use crate::{kernels, tuning};
 
 /// For each item, `op` over the items up to and including it. See [`Scan`].
@@ -84,6 +85,12 @@ impl<A: Item, T: Item> Scan<A, T> {
     pub fn initial(mut self, initial: A) -> Self {
         self.fold.initial = Some(initial.into());
         self
+    }
+
+    /// Scans each segment on its own. It comes after the other options.
+    pub fn segments(self, segments: Segments<'_>) -> SegmentedScan<'_, A, T> {
+        let Self { fold, is_exclusive, types } = self;
+        SegmentedScan { fold, is_exclusive, segments, types }
     }
 
     /// Scans into a new buffer of the input's length.

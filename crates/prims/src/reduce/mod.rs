@@ -9,6 +9,7 @@ use crate::fold::{Fold, FoldParam};
 use crate::func::Map;
 use crate::kernels::Template;
 use crate::op::{AnyOperator, Op, Operator};
+use crate::segments::{SegmentedReduce, Segments};
 use crate::{index, kernels, tuning};
 
 /// `op` over all items, or its identity if there are none. The result stays on the device until it
@@ -77,6 +78,11 @@ impl<A: Item, T: Item> Reduce<A, T> {
     pub fn initial(mut self, initial: A) -> Self {
         self.fold.initial = Some(initial.into());
         self
+    }
+
+    /// Reduces each segment on its own. It comes after the other options.
+    pub fn segments(self, segments: Segments<'_>) -> SegmentedReduce<'_, A, T> {
+        SegmentedReduce { fold: self.fold, segments, types: PhantomData }
     }
 
     /// Reduces to a new scalar.

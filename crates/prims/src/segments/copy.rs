@@ -70,7 +70,7 @@ fn run(
     let measure = unsafe { kernels::load(stream, file, "ww::MeasureChunks", MEASURE) }?;
     // SAFETY: it checks each copy's bounds, and finds the offsets that `measure` found.
     let copy = unsafe { kernels::load(stream, file, name, COPY) }?;
-    let mut plan = Plan::new(stream, COPY, count, segments.most_items(len).saturating_add(count))?;
+    let mut plan = Plan::new(stream, COPY, count, segments.most_steps(len))?;
     let item_bytes = input.dtype().container_bytes();
     stream.uninterrupted(|| {
         for (kernel, work) in [(measure, plan.measuring()), (copy, plan.walking())] {

@@ -3,12 +3,16 @@
 mod copy;
 mod expand;
 mod plan;
+mod reduce;
+mod scan;
 
 use gpu_core::{Error, Item, Result};
 use runtime::{AsSlice, FaultFlag, Slice, kernel_params};
 
 pub use self::copy::copy_segments;
 pub use self::expand::{expand, expand_into, repeat_interleave, repeat_interleave_into};
+pub use self::reduce::SegmentedReduce;
+pub use self::scan::SegmentedScan;
 use crate::index;
 
 /// The parts of a slice that a segmented algorithm handles, each on its own.
@@ -129,9 +133,9 @@ impl SegmentsParam<'_> {
         }
     }
 
-    /// The most items that all segments together can have. It is more than `len` if they overlap.
-    fn most_items(&self, len: usize) -> usize {
-        self.capacity(len).saturating_mul(self.longest(len))
+    /// The most steps of their path: one for each segment and each of its items. They may overlap.
+    fn most_steps(&self, len: usize) -> usize {
+        self.capacity(len).saturating_mul(self.longest(len).saturating_add(1))
     }
 
     /// The most items that a segment can have, among items of capacity `len`. The indices that an

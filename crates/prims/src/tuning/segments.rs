@@ -18,7 +18,6 @@ pub(crate) fn fold(widest_bytes: u32) -> Shape {
         5..=8 => Shape::new(256, 11, 4),
         9..=16 => Shape::new(256, 7, 3),
         17..=32 => Shape::new(256, 3, 2),
-        33..=128 => Shape::new(256, 1, 1),
-        _ => Shape::new(64, 1, 1),
+        _ => Shape::new(256, 1, 1),
     }
 }

@@ -9,5 +9,6 @@ mod permute;
 mod reduce;
 mod scan;
 mod search;
+mod segmented_fold;
 mod select;
 mod sort;

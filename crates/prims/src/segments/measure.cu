@@ -1,0 +1,25 @@
+// Measures the segments of a reduction or a scan.
+#include "prims/segments/plan.cuh"
+#include "prims/segments/segments.cuh"
+
+namespace ww {
+
+struct MeasureSegments {
+  struct Params {
+    Span<const Nothing> input;
+    Segments segments;
+    Plan plan;
+  };
+  using Shared = Measurer;
+
+  static WW_DEVICE void run(const Params& params, Shared& shared) {
+    const u64 len = params.input.size();
+    shared.measure(params.plan, params.segments.count(len), [&](u64 segment) {
+      const Range range = params.segments.range(segment, len);
+      const Range previous = params.segments.range(max(segment, 1) - 1, len);
+      return Extent::of(range.size(), segment > 0 && range.begin != previous.end);
+    });
+  }
+};
+
+}  // namespace ww

@@ -1,0 +1,171 @@
+//! A reduction of each segment.
+
+use std::marker::PhantomData;
+
+use gpu_core::{DType, Error, Item, MemoryKind, Result};
+use runtime::{AsSlice, AsSliceMut, Buffer, Scalar, Slice, SliceMut, kernel_params};
+
+use super::plan::{PlanParam, SegmentPlan};
+use super::{Segments, SegmentsParam};
+use crate::fold::{Fold, FoldParam};
+use crate::index::IndexSliceMut;
+use crate::kernels::{self, Template};
+use crate::tuning;
+
+/// A [`Reduce`](crate::Reduce) with one result for each segment. An empty segment gets the initial
+/// value, and segments may overlap.
+///
+/// The work is balanced for any sizes of segments. Terms keep their order, and are grouped by those
+/// sizes and the device alone, so floats give the same bits on every run. Scratch is 8 bytes a
+/// segment, or none for rows, and three results for each resident block.
+///
+/// ```
+/// # use warpwave::prims::{op, Reduce, Segments};
+/// # let stream = warpwave::open("auto")?.stream()?;
+/// let items = stream.upload(&[3u32, 1, 4, 1, 5, 9])?;
+/// let offsets = stream.upload(&[0u32, 2, 2, 6])?;
+/// let sums = Reduce::new(op::Sum).segments(Segments::offsets(&offsets)).run(&items)?;
+/// assert_eq!(sums.to_vec()?, [4, 0, 19]);
+///
+/// let argmin = Reduce::new(op::Min).segments(Segments::Rows(3));
+/// let (least, columns) = argmin.run_with_indices(&items)?;
+/// assert_eq!((least.to_vec()?, columns.to_vec()?), (vec![1, 1], vec![1, 0]));
+/// # Ok::<(), warpwave::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct SegmentedReduce<'a, A, T = A> {
+    pub(crate) fold: Fold,
+    pub(crate) segments: Segments<'a>,
+    pub(crate) types: PhantomData<fn(T) -> A>,
+}
+
+impl<A: Item, T: Item> SegmentedReduce<'_, A, T> {
+    /// Reduces into a new buffer. If the number of segments lives on the device, so does its length.
+    pub fn run(&self, input: impl AsSlice<T>) -> Result<Buffer<A>> {
+        self.run_to_new(input.as_slice().erase(), None)?.typed()
+    }
+
+    /// Reduces into `results`, which must have the [capacity](Segments::capacity) of the segments.
+    pub fn run_into(&self, input: impl AsSlice<T>, mut results: impl AsSliceMut<A>) -> Result<()> {
+        let (input, results) = (input.as_slice().erase(), results.as_slice_mut().erase());
+        queue(input, &self.fold, self.segments, results, None, None)
+    }
+
+    /// Each segment's least or greatest value and its index, with the rules of
+    /// [`argmin`](crate::argmin). The operator must be `Min` or `Max`, with no initial value.
+    pub fn run_with_indices(&self, input: impl AsSlice<T>) -> Result<(Buffer<A>, Buffer<u64>)> {
+        let input = input.as_slice().erase();
+        let mut indices = input.stream().alloc(self.segments.capacity(input)?)?;
+        let values = self.run_to_new(input, Some(indices.as_slice_mut().erase()))?;
+        if values.as_slice().has_device_len() {
+            let mut counted = Buffer::like(&values, DType::U64)?;
+            counted.as_slice_mut().copy_from(&indices)?;
+            indices = counted;
+        }
+        Ok((values.typed()?, indices))
+    }
+
+    /// Like [`run_with_indices`](Self::run_with_indices), into slices with the capacity of the
+    /// segments. Indices are `u32`, `i32`, `u64` or `i64`.
+    pub fn run_with_indices_into<Index: Item>(
+        &self,
+        input: impl AsSlice<T>,
+        mut values: impl AsSliceMut<A>,
+        mut indices: impl AsSliceMut<Index>,
+    ) -> Result<()> {
+        let (values, indices) = (values.as_slice_mut().erase(), indices.as_slice_mut().erase());
+        queue(input.as_slice().erase(), &self.fold, self.segments, values, Some(indices), None)
+    }
+
+    fn run_to_new(&self, input: Slice<'_>, indices: Option<SliceMut<'_>>) -> Result<Buffer> {
+        let (stream, segments) = (input.stream(), self.segments.check(input)?);
+        let (dtype, room) = (self.fold.result(input.dtype()), segments.capacity(input.capacity()));
+        let mut values = Buffer::new(stream, dtype, room, MemoryKind::Device)?;
+        let is_counted = room > 0 && segments.begins.unwrap_or(input).has_device_len();
+        let mut count = is_counted.then(|| Scalar::new(stream, DType::U64)).transpose()?;
+        let count_slice = count.as_mut().map(Scalar::as_slice_mut);
+        queue(input, &self.fold, self.segments, values.as_slice_mut(), indices, count_slice)?;
+        match count {
+            Some(count) => values.with_len(count),
+            None => Ok(values),
+        }
+    }
+}
+
+kernel_params! {
+    struct ReduceParams<'a> {
+        input: Slice<'a>,
+        segments: SegmentsParam<'a>,
+        plan: PlanParam<'a>,
+        fold: FoldParam,
+        values: SliceMut<'a>,
+        indices: IndexSliceMut<'a>,
+        count: Option<SliceMut<'a, u64>>,
+        first_segments: SliceMut<'a, u64>,
+        heads: SliceMut<'a, u8>,
+        tails: SliceMut<'a, u8>,
+        is_second_launch: u32,
+    }
+}
+
+/// The most bytes of a value with its index.
+const FOUND_BYTES: u32 = 16;
+
+fn queue(
+    input: Slice<'_>,
+    fold: &Fold,
+    segments: Segments<'_>,
+    mut values: SliceMut<'_>,
+    indices: Option<SliceMut<'_>>,
+    mut count: Option<SliceMut<'_, u64>>,
+) -> Result<()> {
+    let (stream, len) = (input.stream(), input.capacity());
+    let (bound, segments) = (fold.bind(input.dtype())?, segments.check(input)?);
+    let room = segments.capacity(len);
+    values.dtype().require("the output", bound.initial.dtype())?;
+    values.as_slice().require("the output", stream, room)?;
+    let (goal, total_bytes, mut indices) = match indices {
+        None => ("ww::Combining", bound.total_bytes(), IndexSliceMut::default()),
+        Some(indices) if fold.picks_an_item() => {
+            let operand = "the slice of indices";
+            indices.as_slice().require(operand, stream, room)?;
+            let indices = IndexSliceMut::new(operand, indices, segments.longest(len))?;
+            ("ww::Seeking", FOUND_BYTES, indices)
+        }
+        Some(_) => {
+            let remedy = "use op::Min or op::Max, with no initial value";
+            return Err(Error::Invalid(format!("this reduction has no indices; {remedy}")));
+        }
+    };
+    if room == 0 {
+        return Ok(());
+    }
+
+    let shape = tuning::segments::fold(input.dtype().container_bytes().max(total_bytes));
+    let goal = Template::new(goal).arg(bound.template);
+    let name = Template::new("ww::SegmentedReduce").arg(goal).arg(shape.items);
+    // SAFETY: the types and capacities are checked above, the scratch fits the shares, and both
+    // launches find the offsets that were measured.
+    let kernel = unsafe { kernels::load(stream, "segments/reduce.cu", name, shape) }?;
+    let mut plan = SegmentPlan::new(input, segments, shape)?;
+    let mut first_segments = stream.alloc(plan.shares())?;
+    let mut heads = stream.alloc(plan.shares() * total_bytes as usize)?;
+    let mut tails = stream.alloc(heads.capacity())?;
+    plan.launch_twice(|plan, work, is_second_launch| {
+        let params = ReduceParams {
+            input,
+            segments,
+            plan,
+            fold: bound.param,
+            values: values.as_slice_mut(),
+            indices: indices.reborrow(),
+            count: count.as_mut().map(SliceMut::as_slice_mut),
+            first_segments: first_segments.as_slice_mut(),
+            heads: heads.as_slice_mut(),
+            tails: tails.as_slice_mut(),
+            is_second_launch,
+        };
+        kernel.launch(stream, work, params)
+    })
+}
