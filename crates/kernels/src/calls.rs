@@ -36,7 +36,12 @@ fn like(model: &Buffer, dtype: DType) -> Result<Buffer> {
 fn sort(keys: &Buffer) -> Result<()> {
     let mut sorts = vec![Sort::new(), Sort::new().descending()];
     sorts.extend((keys.dtype().kind() != Kind::Float).then(|| Sort::new().bits(1..7)));
+    let offsets = like(keys, DType::U32)?;
+    sorts.push(Sort::new().descending().segments(prims::Segments::offsets(&offsets)));
     let mut sorted = like(keys, keys.dtype())?;
+    if keys.dtype() == DType::U32 {
+        sort_custom(keys)?;
+    }
     for sort in sorts {
         sort.keys(&mut sorted)?;
         sort.keys_into(keys, &mut sorted)?;
@@ -50,6 +55,19 @@ fn sort(keys: &Buffer) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// Comparators, fields, and items wider than 64 bits.
+fn sort_custom(keys: &Buffer) -> Result<()> {
+    // SAFETY: it reads only its operands.
+    let less = unsafe { prims::func::Comparator::<Dyn>::new("a < b") };
+    let by_rows = Sort::new().bits(5..100).segments(prims::Segments::Rows(keys.capacity()));
+    let wide = like(keys, DType::I128)?;
+    Sort::new().by(less.clone()).keys(like(keys, DType::U32)?)?;
+    for sort in [Sort::new(), by_rows, Sort::new().descending().by(less.clone())] {
+        sort.pairs(like(keys, DType::I128)?, like(keys, DType::U128)?)?;
+    }
+    Merge::new().by(less).pairs(&wide, &wide, &wide, &wide).map(drop)
 }
 
 fn merge(keys: &Buffer) -> Result<()> {

@@ -31,7 +31,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use gpu_core::{DType, Dyn, Error, Kind, MAX_ITEM_BYTES, Result};
 
-use crate::order::{KeyOrder, require_number};
+use crate::order::{natural_order, require_number};
 
 /// The kernel parameter `ww::Packed`: one value of any type, or the members of a functor.
 pub(crate) type Packed = [u64; 8];
@@ -76,15 +76,8 @@ impl Functor {
         if [DType::Bool, DType::U128, DType::I128].contains(&dtype) {
             return Expression::new(if descending { "b < a" } else { "a < b" }).less(dtype);
         }
-        let order = KeyOrder::new(dtype, descending)?;
-        let item = dtype.unsigned().unwrap_or(dtype);
-        let members = [order.flip, order.infinity].map(|bits| Dyn::from_bits(item, bits));
-        Ok(Self {
-            name: order.cpp_name(),
-            definitions: vec!["#include \"prims/order.cuh\"\n".into()],
-            item,
-            arguments: pack_bytes(&[members[0].bytes(), members[1].bytes()].concat()),
-        })
+        let definitions = vec!["#include \"prims/order.cuh\"\n".into()];
+        Ok(Self { definitions, ..Self::standard(&natural_order(dtype, descending)?, dtype) })
     }
 
     /// `==` for numbers, so a NaN equals nothing and the zeros are equal. Users' types are equal if

@@ -9,6 +9,7 @@ use crate::tuning::Shape;
 static SOURCES: Library = library!("prims" in "src":
     "block/lookback.cuh", "block/merge_path.cuh", "block/rank.cuh", "block/scan.cuh",
     "block/stage.cuh", "block/ticket.cuh", "block/tile.cuh",
+    "block/merge.cuh", "block/sort.cuh",
     "compact/select.cu",
     "fold.cuh", "function.cuh",
     "map.cu",
@@ -24,6 +25,9 @@ static SOURCES: Library = library!("prims" in "src":
     "segments/folder.cuh", "segments/measure.cu", "segments/reduce.cu", "segments/scan.cu",
     "segments/segments.cuh",
     "sort/count.cu", "sort/digit_chain.cuh", "sort/pass.cu",
+    "sort/fields.cuh", "sort/indirect.cu",
+    "sort/merging/classify.cu", "sort/merging/pass.cu", "sort/merging/plan.cuh",
+    "sort/merging/tiles.cu",
 );
 
 /// A kernel's C++ name with its template arguments, and the definitions that those need.

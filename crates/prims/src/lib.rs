@@ -26,6 +26,7 @@
 
 mod block;
 mod compact;
+mod comparison;
 mod fold;
 pub mod func;
 mod function;

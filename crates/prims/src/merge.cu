@@ -1,18 +1,15 @@
 // Merge of two sorted slices: cut the output into tiles, then merge each tile in a block.
-#include "prims/block/merge_path.cuh"
-#include "prims/block/stage.cuh"
-#include "prims/order.cuh"
+#include "prims/block/merge.cuh"
 
 namespace ww {
 
 // Finds how many keys of `a` come before each tile boundary of the output.
-template <class Less, u32 TILE_ITEMS>
+template <class Key, class Less, u32 TILE_ITEMS>
 struct MergePartition {
-  using Key = typename Less::Key;
-
   struct Params {
     Span<const Key> a;
     Span<const Key> b;
+    Packed less;
     Span<u64> splits;
     Span<u64> merged_len;  // Optional.
   };
@@ -20,7 +17,7 @@ struct MergePartition {
   struct Shared {};
 
   static WW_DEVICE void run(const Params& params, Shared&) {
-    const Less less;
+    const Less less = params.less.template as<Less>();
     const u64 a_len = params.a.size();
     const u64 b_len = params.b.size();
     const u64 tiles = div_ceil(a_len + b_len, TILE_ITEMS);
@@ -35,10 +32,8 @@ struct MergePartition {
   }
 };
 
-template <class Less, class Value, u32 ITEMS>
+template <class Key, class Less, class Value, u32 ITEMS>
 struct MergeTiles {
-  using Key = typename Less::Key;
-  static constexpr bool HAS_VALUES = !IS_SAME<Value, Nothing>;
   static constexpr u32 TILE_ITEMS = BLOCK_THREADS * ITEMS;
 
   struct Params {
@@ -46,15 +41,13 @@ struct MergeTiles {
     Span<const Key> b_keys;
     Span<const Value> a_values;
     Span<const Value> b_values;
+    Packed less;
     Span<const u64> splits;
     Span<Key> keys;
     Span<Value> values;
   };
 
-  union Shared {
-    Stage<Key, ITEMS> keys;
-    Stage<Value, ITEMS> values;
-  };
+  using Shared = BlockMerge<Key, Value, ITEMS>;
 
   static WW_DEVICE void run(const Params& params, Shared& shared) {
     const u64 len = params.a_keys.size() + params.b_keys.size();
@@ -73,41 +66,14 @@ struct MergeTiles {
   }
 
   static WW_DEVICE void merge_tile(const Params& params, Shared& shared, u64 tile, u64 len) {
-    const u32 count = items_in_tile(len, tile, TILE_ITEMS);
-
-    // Find the tile's runs. Unsorted input can give splits that fall or leap, so bound them.
     const u64 first = tile * TILE_ITEMS;
     const u64 a_first = params.splits[tile];
-    const u64 b_first = first - a_first;
-    const u32 a_count = u32(min(max(params.splits[tile + 1], a_first) - a_first, count));
-    const u32 b_count = count - a_count;
-
+    const MergeTile part{first, items_in_tile(len, tile, TILE_ITEMS), a_first,
+                         params.splits[tile + 1], first - a_first};
     if (is_prefetcher()) prefetch_tile(params, tile + 2 * PREFETCH_DISTANCE, len);
-
-    // Merge the keys, ITEMS neighbours a thread.
-    const RunPair runs =
-        shared.keys.load({params.a_keys, a_first, a_count}, {params.b_keys, b_first, b_count});
-    const u32 diagonal = min(thread_index() * ITEMS, count);
-    Key keys[ITEMS];
-    u32 sources[ITEMS];
-    merge_serially(shared.keys.items(), runs, diagonal, Less{}, keys, sources);
-    shared.keys.store(keys, &params.keys[first], count);
-
-    // Send each value where its key went.
-    if constexpr (HAS_VALUES) {
-      block_barrier();
-      const RunPair value_runs = shared.values.load({params.a_values, a_first, a_count},
-                                                    {params.b_values, b_first, b_count});
-      const u32 a_shift = value_runs.a_begin - runs.a_begin;
-      const u32 b_shift = value_runs.b_begin - runs.b_begin;
-      Value values[ITEMS];
-      WW_UNROLL
-      for (u32 i = 0; i < ITEMS; ++i) {
-        const u32 source = sources[i] + (sources[i] < runs.a_end ? a_shift : b_shift);
-        values[i] = shared.values.items()[diagonal + i < count ? source : 0];
-      }
-      shared.values.store(values, &params.values[first], count);
-    }
+    shared.merge(part, {params.a_keys, params.b_keys, params.keys},
+                 {params.a_values, params.b_values, params.values},
+                 params.less.template as<Less>());
   }
 };
 

@@ -3,8 +3,10 @@
 use gpu_core::{DType, Item, MemoryKind, Result};
 use runtime::{AsSlice, AsSliceMut, Buffer, Scalar, Slice, SliceMut, kernel_params};
 
-use crate::kernels::{self, moved_as};
-use crate::order::natural_order;
+use crate::comparison::Comparison;
+use crate::func::Comparator;
+use crate::function::Packed;
+use crate::kernels::{self, Template, moved_as};
 use crate::tuning::{self, MERGE_PARTITION};
 
 /// The keys of `a` and `b`, which are sorted, in one sorted buffer. See [`Merge`].
@@ -16,7 +18,7 @@ pub fn merge<K: Item>(a: impl AsSlice<K>, b: impl AsSlice<K>) -> Result<Buffer<K
 ///
 /// Both sides must be in the order that [`Sort`](crate::Sort) gives. If they are not, the output is
 /// unspecified, but nothing else is touched. An output's capacity is the sum of theirs. Scratch is 8
-/// bytes for each tile of 2048 items or more.
+/// bytes for each tile of 2048 items or more (768 of types wider than 8 bytes).
 ///
 /// ```
 /// # use warpwave::prims::Merge;
@@ -27,10 +29,10 @@ pub fn merge<K: Item>(a: impl AsSlice<K>, b: impl AsSlice<K>) -> Result<Buffer<K
 /// assert_eq!((keys.to_vec()?, values.to_vec()?), (vec![9, 4, 4, 2], vec![0, 1, 2, 3]));
 /// # Ok::<(), warpwave::Error>(())
 /// ```
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct Merge {
-    descending: bool,
+    comparison: Comparison,
 }
 
 impl Merge {
@@ -40,8 +42,15 @@ impl Merge {
     }
 
     /// The keys are in descending order.
-    pub fn descending(self) -> Self {
-        Self { descending: true }
+    pub fn descending(mut self) -> Self {
+        self.comparison.descending = true;
+        self
+    }
+
+    /// The keys are in the order of `less`, as after a sort with [`Sort::by`](crate::Sort::by).
+    pub fn by<K: Item>(mut self, less: Comparator<K>) -> Self {
+        self.comparison.set_comparator(less);
+        self
     }
 
     /// Merges keys into a new buffer. If a side's length is on the device, so is the result's.
@@ -104,13 +113,13 @@ impl Merge {
     }
 
     fn queue(
-        self,
+        &self,
         keys: Column<'_>,
         values: Option<Column<'_>>,
         merged_len: Option<&mut Scalar<u64>>,
     ) -> Result<()> {
         let (stream, len) = (keys.a.stream(), keys.merged.capacity());
-        let less = natural_order(keys.a.dtype(), self.descending)?;
+        let less = self.comparison.less(keys.a.dtype())?;
         keys.check(&keys, ["the keys of a", "the keys of b", "the merged keys"])?;
         if let Some(values) = &values {
             values.check(&keys, ["the values of a", "the values of b", "the merged values"])?;
@@ -122,9 +131,9 @@ impl Merge {
         let value_dtype = values.as_ref().map(|values| values.a.dtype());
         let value_bytes = value_dtype.map_or(0, DType::container_bytes);
         let shape = tuning::merge(keys.a.dtype().container_bytes(), value_bytes);
-        let value = moved_as(value_dtype);
-        let partition = format!("ww::MergePartition<{less}, {}>", shape.tile_len());
-        let merge = format!("ww::MergeTiles<{less}, {value}, {}>", shape.items);
+        let ordered = |name| Template::new(name).arg(less.item).arg(&less);
+        let partition = ordered("ww::MergePartition").arg(shape.tile_len());
+        let merge = ordered("ww::MergeTiles").arg(moved_as(value_dtype)).arg(shape.items);
         // SAFETY: the types and capacities are checked above, and there is a split for each tile
         // boundary, which the first kernel writes from the lengths that the second sees.
         let (partition, merge) = unsafe {
@@ -138,6 +147,7 @@ impl Merge {
             let params = PartitionParams {
                 a: keys.a,
                 b: keys.b,
+                less: less.arguments,
                 splits: splits.as_slice_mut(),
                 merged_len: merged_len.map(Scalar::as_slice_mut),
             };
@@ -147,6 +157,7 @@ impl Merge {
                 b_keys: keys.b,
                 a_values: values.as_ref().map(|values| values.a),
                 b_values: values.as_ref().map(|values| values.b),
+                less: less.arguments,
                 splits: splits.as_slice(),
                 keys: keys.merged,
                 values: values.map(|values| values.merged),
@@ -200,6 +211,7 @@ kernel_params! {
     struct PartitionParams<'a> {
         a: Slice<'a>,
         b: Slice<'a>,
+        less: Packed,
         splits: SliceMut<'a, u64>,
         merged_len: Option<SliceMut<'a, u64>>,
     }
@@ -211,6 +223,7 @@ kernel_params! {
         b_keys: Slice<'a>,
         a_values: Option<Slice<'a>>,
         b_values: Option<Slice<'a>>,
+        less: Packed,
         splits: Slice<'a, u64>,
         keys: SliceMut<'a>,
         values: Option<SliceMut<'a>>,

@@ -50,4 +50,13 @@ struct NaturalOrder {
   }
 };
 
+// The opposite of a comparator, with the same members.
+template <class Less>
+struct Reversed : Less {
+  template <class T>
+  WW_DEVICE bool operator()(const T& left, const T& right) const {
+    return Less::operator()(right, left);
+  }
+};
+
 }  // namespace ww

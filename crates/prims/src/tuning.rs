@@ -4,6 +4,7 @@
 //! get smaller tiles that fit any supported GPU.
 
 pub(crate) mod lookup;
+pub(crate) mod merge_sort;
 pub(crate) mod segments;
 
 pub(crate) mod fold;
@@ -69,7 +70,9 @@ pub(crate) fn select(target: &Target, item_bytes: u32) -> Shape {
 /// `value_bytes` is 0 for keys alone.
 pub(crate) fn merge(key_bytes: u32, value_bytes: u32) -> Shape {
     match (key_bytes.max(value_bytes), value_bytes) {
-        (8, _) => Shape::new(256, 11, 4),
+        (17.., _) => Shape::new(256, 3, 2),
+        (9.., _) => Shape::new(256, 7, 4),
+        (5.., _) => Shape::new(256, 11, 4),
         (_, 0) => Shape::new(256, 23, 4),
         _ => Shape::new(256, 15, 4),
     }
@@ -97,12 +100,13 @@ pub(crate) fn radix_pass(target: &Target, key_bytes: u32, value_bytes: u32) -> S
 }
 
 /// The tile lengths of all kernels for items and values of these sizes, for tests of their edges.
-pub fn tile_lens(target: &Target, item_bytes: u32, value_bytes: u32) -> [(&'static str, u32); 6] {
+pub fn tile_lens(target: &Target, item_bytes: u32, value_bytes: u32) -> [(&'static str, u32); 7] {
     [
         ("reduce", reduce(item_bytes)),
         ("scan", scan(target, item_bytes)),
         ("select", select(target, item_bytes)),
         ("merge", merge(item_bytes, value_bytes)),
+        ("merge sort", merge_sort::shapes(target, item_bytes, value_bytes).0),
         ("sort", count_digits(target, item_bytes).0),
         ("sort", radix_pass(target, item_bytes, value_bytes)),
     ]

@@ -76,13 +76,14 @@ class Stage {
     const T* a_source = a.slice.data + a.first - a.lead();
     const T* b_source = b.slice.data + b.first - b.lead();
     // All loads are in flight before the first store needs one.
-    AlignedWords<WIDEST_ACCESS> loaded[ROUNDS];
+    using Words = AlignedWords<LEN * sizeof(T)>;
+    Words loaded[ROUNDS];
     WW_UNROLL
     for (u32 round = 0; round < ROUNDS; ++round) {
       const u32 index = (round * BLOCK_THREADS + thread_index()) * LEN;
       const T* source = index < a_items ? a_source + index : b_source + (index - a_items);
       if (index < all_items) {
-        loaded[round] = bit_cast<AlignedWords<WIDEST_ACCESS>>(load_vector<LEN>(source));
+        loaded[round] = bit_cast<Words>(load_vector<LEN>(source));
       }
     }
     WW_UNROLL

@@ -124,6 +124,10 @@ impl<'a> Segments<'a> {
 }
 
 impl SegmentsParam<'_> {
+    pub(crate) fn are_rows(&self) -> bool {
+        self.begins.is_none()
+    }
+
     /// The most segments of items that have the capacity `len`.
     pub(crate) fn capacity(&self, len: usize) -> usize {
         match (self.begins, self.ends) {

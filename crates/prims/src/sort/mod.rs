@@ -1,16 +1,24 @@
-//! Radix sort.
+//! Sorting: the builder, its checks, and its choice between the radix and the merge sort.
 
+mod fields;
+mod indirect;
+mod merging;
 mod passes;
 mod route;
 
 use std::ops::Range;
 
-use gpu_core::{DType, Error, Item, Kind, Result};
+use gpu_core::{DType, Error, Item, Result};
 use runtime::{AsSlice, AsSliceMut, Buffer, Slice, SliceMut};
 
+use self::fields::Fields;
 use self::route::Column;
+use crate::comparison::Comparison;
+use crate::func::Comparator;
+use crate::function::Functor;
 use crate::index;
 use crate::order::KeyOrder;
+use crate::segments::{Segments, SegmentsParam};
 
 /// Sorts `keys` in place, ascending. See [`Sort`].
 pub fn sort<K: Item>(keys: impl AsSliceMut<K>) -> Result<()> {
@@ -22,14 +30,21 @@ pub fn argsort<K: Item>(keys: impl AsSlice<K>) -> Result<Buffer<u64>> {
     Sort::new().argsort(keys)
 }
 
-/// A stable radix sort: equal keys keep their order, also in a descending sort.
+/// A stable sort: equal keys keep their order, also in a descending sort. It is a radix sort, or with
+/// [`segments`](Self::segments) or [`by`](Self::by) a merge sort.
+///
+/// Keys are integers of up to 128 bits, floats or bools, or with [`fields`](Self::fields) or `by`
+/// your own types.
 ///
 /// Floats order as in PyTorch. Every NaN is greater than +inf, NaNs tie with each other, and -0 ties
 /// with +0. The bits of every key are preserved.
 ///
 /// Values can be of any type. Values, indices and outputs must have the capacity of the keys.
 /// Scratch is one copy of the keys and values, and 2 KiB for each tile of 3072 keys or more. An
-/// argsort that does not give the sorted keys takes a second copy of them.
+/// argsort that does not give the sorted keys takes a second copy of them. The radix sort of keys
+/// with several fields or 128 bits, or with values of other sizes than 1, 2, 4 and 8 bytes, sorts
+/// indices and then gathers; that takes 24 more bytes an item (32 from 2^32 items or for 64-bit
+/// indices).
 ///
 /// ```
 /// # use warpwave::prims::{self, Sort};
@@ -44,26 +59,94 @@ pub fn argsort<K: Item>(keys: impl AsSlice<K>) -> Result<Buffer<u64>> {
 /// ```
 #[derive(Clone, Debug, Default)]
 #[must_use]
-pub struct Sort {
-    descending: bool,
+pub struct Sort<'a> {
+    comparison: Comparison,
     bits: Option<Range<u32>>,
+    fields: Option<Vec<(usize, DType)>>,
+    segments: Option<Segments<'a>>,
 }
 
-impl Sort {
+impl<'a> Sort<'a> {
     /// An ascending sort on all bits.
     pub fn new() -> Self {
         Self::default()
     }
 
     /// Puts the greatest key first.
-    pub fn descending(self) -> Self {
-        Self { descending: true, ..self }
+    pub fn descending(mut self) -> Self {
+        self.comparison.descending = true;
+        self
     }
 
     /// Compares only these bits of integer keys, bit 0 being the lowest. That takes fewer passes.
     /// A signed key's sign bit still counts as its sign, and an empty range keeps the input order.
     pub fn bits(self, bits: Range<u32>) -> Self {
         Self { bits: Some(bits), ..self }
+    }
+
+    /// Sorts each segment on its own, and leaves items in none as they are, in outputs too.
+    ///
+    /// Any mix of lengths is shared out evenly. Offsets take up to 8 more bytes of scratch for each
+    /// segment, and 1 for each item. Rows of up to 768 items take no scratch at all. Segments that
+    /// overlap give unspecified values, and may make the stream's next wait return a fault.
+    ///
+    /// ```
+    /// # use warpwave::prims::{Segments, Sort};
+    /// # let stream = warpwave::open("auto")?.stream()?;
+    /// let mut keys = stream.upload(&[3u32, 1, 2, 9, 8, 7])?;
+    /// let by_row = Sort::new().segments(Segments::Rows(3)).argsort(&keys)?;
+    /// assert_eq!(by_row.to_vec()?, [1, 2, 0, 2, 1, 0]);
+    ///
+    /// let offsets = stream.upload(&[0u32, 2, 2, 5])?;
+    /// Sort::new().segments(Segments::offsets(&offsets)).keys(&mut keys)?;
+    /// assert_eq!(keys.to_vec()?, [1, 3, 2, 8, 9, 7]);
+    /// # Ok::<(), warpwave::Error>(())
+    /// ```
+    pub fn segments(self, segments: Segments<'a>) -> Self {
+        Self { segments: Some(segments), ..self }
+    }
+
+    /// Orders the keys by `less`, or in a descending sort by its reverse. If it is no strict weak
+    /// order, the outputs' values are unspecified, but nothing else is touched.
+    ///
+    /// ```
+    /// # use warpwave::prims::{Sort, func::Comparator};
+    /// # let stream = warpwave::open("auto")?.stream()?;
+    /// // SAFETY: it reads only its operands.
+    /// let by_last_digit = unsafe { Comparator::<u32>::new("a % 10 < b % 10") };
+    /// let mut keys = stream.upload(&[19u32, 42, 12, 30])?;
+    /// Sort::new().by(by_last_digit).keys(&mut keys)?;
+    /// assert_eq!(keys.to_vec()?, [30, 42, 12, 19]);
+    /// # Ok::<(), warpwave::Error>(())
+    /// ```
+    pub fn by<K: Item>(mut self, less: Comparator<K>) -> Self {
+        self.comparison.set_comparator(less);
+        self
+    }
+
+    /// Orders structs by these fields, the most significant first. A field is its offset in bytes
+    /// and its type, whose order it has. Bytes in no field move along, but are not compared.
+    ///
+    /// A [bit range](Self::bits) counts from the lowest bit of the last field on into those before.
+    ///
+    /// ```
+    /// # use std::mem::offset_of;
+    /// # use warpwave::{DType, prims::Sort};
+    /// # let stream = warpwave::open("auto")?.stream()?;
+    /// #[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
+    /// #[repr(C)]
+    /// struct Run { time: f32, year: i32 }
+    /// // SAFETY: the C++ is a plain struct with the same fields.
+    /// warpwave::element!(unsafe Run = "struct Run { f32 time; i32 year; };");
+    ///
+    /// let runs = [(9.8, 2001), (9.9, 1999), (9.7, 2001)].map(|(time, year)| Run { time, year });
+    /// let fields = [(offset_of!(Run, year), DType::I32), (offset_of!(Run, time), DType::F32)];
+    /// let order = Sort::new().fields(fields).argsort(stream.upload(&runs)?)?;
+    /// assert_eq!(order.to_vec()?, [1, 2, 0]);
+    /// # Ok::<(), warpwave::Error>(())
+    /// ```
+    pub fn fields(self, fields: impl IntoIterator<Item = (usize, DType)>) -> Self {
+        Self { fields: Some(fields.into_iter().collect()), ..self }
     }
 
     /// Sorts keys in place.
@@ -105,9 +188,13 @@ impl Sort {
         self.out_of_place(keys, Some(sorted_keys.as_slice_mut().erase()), Some(values))
     }
 
-    /// The indices of the keys in sorted order, in a new buffer of the keys' length.
+    /// The indices of the keys in sorted order, in a new buffer of the keys' length. An item in no
+    /// segment gets its own index.
     pub fn argsort<K: Item>(&self, keys: impl AsSlice<K>) -> Result<Buffer<u64>> {
         let mut indices = Buffer::like(&keys, DType::U64)?;
+        if !self.checked_segments(keys.as_slice().erase())?.are_rows() {
+            crate::sequence(&mut indices, 0, 1)?;
+        }
         self.argsort_into(keys, &mut indices)?;
         Ok(indices)
     }
@@ -139,7 +226,8 @@ impl Sort {
         indices: SliceMut<'_>,
     ) -> Result<()> {
         indices.as_slice().require("the indices", keys.stream(), keys.capacity())?;
-        index::require_fit("the indices", indices.dtype(), keys.capacity())?;
+        let longest = self.checked_segments(keys)?.longest(keys.capacity());
+        index::require_fit("the indices", indices.dtype(), longest)?;
         self.out_of_place(keys, sorted, Some(Column::Indices(indices)))
     }
 
@@ -147,7 +235,7 @@ impl Sort {
         if let Some(values) = &values {
             values.as_slice().require("the values", keys.stream(), keys.capacity())?;
         }
-        // SAFETY: the passes use only the length of this view, and the count runs before them.
+        // SAFETY: the sorts read the items of this view only before they write any.
         let unsorted = unsafe { keys.alias() };
         self.queue(unsorted, Column::InPlace(keys), values.map(Column::InPlace))
     }
@@ -169,27 +257,50 @@ impl Sort {
         keys: Column<'_>,
         values: Option<Column<'_>>,
     ) -> Result<()> {
-        let order = KeyOrder::new(unsorted.dtype(), self.descending)?;
-        let bits = self.checked_bits(unsorted.dtype())?;
+        let method = self.method(unsorted.dtype(), values.as_ref().map(Column::dtype))?;
+        let segments = self.checked_segments(unsorted)?;
         if unsorted.capacity() == 0 {
             return Ok(());
         }
+        let descending = self.comparison.descending;
         // SAFETY: every caller has checked the columns against the keys.
-        unsafe { passes::run(unsorted, order, bits, keys, values) }
+        unsafe {
+            match method {
+                Method::Radix(order, bits) => passes::run(unsorted, order, bits, keys, values),
+                Method::Indirect(by) => indirect::run(unsorted, &by, descending, keys, values),
+                Method::Merge(less) => merging::run(unsorted, segments, &less, keys, values),
+            }
+        }
     }
 
-    fn checked_bits(&self, dtype: DType) -> Result<Range<u32>> {
-        let Some(bits) = self.bits.clone() else { return Ok(0..dtype.bits()) };
-        if dtype.kind() == Kind::Float {
-            let expected = "an integer, for a sort on a bit range".into();
-            return Err(Error::Type { operand: "the keys", found: dtype, expected });
-        }
-        if bits.start > bits.end || bits.end > dtype.bits() {
-            return Err(Error::Invalid(format!(
-                "the bit range {bits:?} does not lie in 0..{}, the bits of {dtype}",
-                dtype.bits()
-            )));
-        }
-        Ok(if bits.is_empty() { 0..0 } else { bits })
+    fn checked_segments(&self, keys: Slice<'_>) -> Result<SegmentsParam<'a>> {
+        self.segments.unwrap_or(Segments::Rows(keys.capacity())).check(keys)
     }
+
+    fn method(&self, key: DType, value: Option<DType>) -> Result<Method> {
+        let is_natural = self.fields.is_none() && self.bits.is_none();
+        if self.comparison.has_comparator() {
+            if !is_natural {
+                let message = "a sort by a comparator has no fields or bit range; give only one";
+                return Err(Error::Invalid(message.into()));
+            }
+            return self.comparison.less(key).map(Method::Merge);
+        }
+        let fields = Fields::new(key, self.fields.as_deref(), self.bits.clone())?;
+        let passes_move_values = value.is_none_or(|value| value.unsigned().is_some());
+        Ok(match (self.segments, fields.as_number()) {
+            (Some(_), _) if is_natural => Method::Merge(self.comparison.less(key)?),
+            (Some(_), _) => Method::Merge(self.comparison.directed(fields.less())),
+            (None, Some(number)) if passes_move_values => {
+                Method::Radix(KeyOrder::new(number, self.comparison.descending)?, fields.bits)
+            }
+            (None, _) => Method::Indirect(fields),
+        })
+    }
+}
+
+enum Method {
+    Radix(KeyOrder, Range<u32>),
+    Indirect(Fields),
+    Merge(Functor),
 }

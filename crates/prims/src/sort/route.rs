@@ -15,7 +15,7 @@ pub(super) enum Column<'a> {
 }
 
 impl Column<'_> {
-    fn model(&self) -> Slice<'_> {
+    pub(super) fn model(&self) -> Slice<'_> {
         match self {
             Self::InPlace(slice) | Self::Moved(_, slice) | Self::Indices(slice) => slice.as_slice(),
             Self::Dropped(slice) => *slice,

@@ -12,3 +12,6 @@ mod search;
 mod segmented_fold;
 mod select;
 mod sort;
+mod sort_by;
+mod sort_fields;
+mod sort_segments;

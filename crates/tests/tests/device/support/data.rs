@@ -70,16 +70,15 @@ impl Data {
 
     pub(crate) fn read(slice: impl AsSlice<Dyn>) -> Self {
         let (dtype, bytes) = (slice.as_slice().dtype(), slice.as_slice().to_bytes().unwrap());
-        let bits = |item: &[u8]| item.iter().rev().fold(0, |bits, &b| bits << 8 | u64::from(b));
         let items = bytes.chunks(dtype.container_bytes() as usize);
-        Self::of(dtype, items.map(|item| Dyn::from_bits(dtype, bits(item))))
+        Self::of(dtype, items.map(|item| Dyn::from_bytes(dtype, item).unwrap()))
     }
 
     pub(crate) fn upload(&self, stream: &Stream) -> Buffer {
         let size = self.dtype.container_bytes() as usize;
         let mut bytes = Vec::with_capacity(self.len() * size);
         for item in &self.items {
-            bytes.extend_from_slice(&item.bits().to_le_bytes()[..size]);
+            bytes.extend_from_slice(item.bytes());
         }
         stream.upload_bytes(self.dtype, &bytes).unwrap()
     }

@@ -2,6 +2,7 @@
 
 pub(crate) mod data;
 pub(crate) mod probe;
+pub(crate) mod sorting;
 
 use std::collections::HashMap;
 use std::sync::{LazyLock, Mutex};

@@ -1,0 +1,83 @@
+// Lists the segments of a merge sort by size. The lists' order depends on timing, but no result
+// does.
+#include "prims/sort/merging/plan.cuh"
+
+namespace ww {
+
+template <class Plan>
+struct ClassifySegments {
+  struct Params {
+    Plan plan;  // Its counts are zeroed.
+  };
+
+  struct Shared {
+    u32 counts[Plan::CLASSES];
+    u64 starts[Plan::CLASSES];
+  };
+
+  static WW_DEVICE void run(const Params& params, Shared& shared) {
+    const Plan& plan = params.plan;
+    const u64 len = plan.items.size();
+    const u64 count = plan.segments.count(len);
+    const u64 stride = u64(block_count()) * BLOCK_THREADS;
+    for (u64 first = u64(block_index()) * BLOCK_THREADS; first < count; first += stride) {
+      const u64 index = first + thread_index();
+      const Range segment = index < count ? plan.segments.range(index, len) : Range{};
+      const bool is_long = segment.size() > Plan::TILE_ITEMS;
+      list_short(plan, shared, is_long ? Range{} : segment);
+      list_long(plan, is_long ? segment : Range{});
+    }
+  }
+
+  // The block reserves room in each class at once.
+  static WW_DEVICE void list_short(const Plan& plan, Shared& shared, Range segment) {
+    const bool owns_class = thread_index() < Plan::CLASSES;
+    const bool is_listed = segment.size() > 0;
+    const u32 size_class = Plan::class_of(segment.size());
+    if (owns_class) shared.counts[thread_index()] = 0;
+    block_barrier();
+    const u32 rank =
+        is_listed ? atomic_add<Order::Relaxed, Scope::Block>(shared.counts + size_class, 1) : 0;
+    block_barrier();
+    if (owns_class && shared.counts[thread_index()] > 0) {
+      shared.starts[thread_index()] =
+          atomic_add(&plan.counts[thread_index()], shared.counts[thread_index()]);
+    }
+    block_barrier();
+    if (!is_listed) return;
+
+    // Only segments that overlap can overfill a list.
+    const u64 index = shared.starts[size_class] + rank;
+    if (index >= plan.class_room(size_class)) {
+      return plan.segments.fault.raise(Fault::IndexOutOfRange);
+    }
+    plan.short_list[plan.class_start(size_class) + index] =
+        segment.begin << Plan::SIZE_BITS | segment.size();
+  }
+
+  // The wave lists the tiles of one segment after another.
+  static WW_DEVICE void list_long(const Plan& plan, Range own) {
+    const u64 own_tiles = div_ceil(own.size(), Plan::TILE_ITEMS);
+    u64 own_start = 0;
+    if (own_tiles > 0) {
+      own_start = atomic_add(&plan.counts[Plan::LONG_TILES], own_tiles);
+      atomic_max(&plan.counts[Plan::MOST_PASSES], merge_rounds(own_tiles));
+      if (own_start + own_tiles > plan.long_room()) {
+        plan.segments.fault.raise(Fault::IndexOutOfRange);
+        own = {};
+      }
+    }
+    for (LaneMask owners = ballot(own_tiles > 0); owners != 0;) {
+      const u32 owner = highest_lane(owners);
+      owners ^= LaneMask(1) << owner;
+      const Range segment = shuffle(own, owner);
+      const u64 start = shuffle(own_start, owner);
+      const u64 end = min(start + shuffle(own_tiles, owner), plan.long_room());
+      for (u64 tile = start + lane_index(); tile < end; tile += WAVE_SIZE) {
+        plan.long_entry(tile) = {segment, tile - start};
+      }
+    }
+  }
+};
+
+}  // namespace ww
