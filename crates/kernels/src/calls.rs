@@ -120,8 +120,32 @@ fn segments(items: &Buffer) -> Result<()> {
 }
 
 fn select(items: &Buffer) -> Result<()> {
-    prims::select(items, pred::flags(&like(items, DType::U8)?))?;
-    prims::select(items, pred::gt(Dyn::from_bits(items.dtype(), 0))).map(drop)
+    let (bytes, zero) = (like(items, DType::U8)?, Dyn::from_bits(items.dtype(), 0));
+    // SAFETY: it reads only its operand.
+    let square = unsafe { prims::func::Map::<Dyn, Dyn>::new("x * x") };
+    for predicate in [
+        pred::flags(&bytes),
+        pred::bits(&bytes, 0),
+        pred::on(items, pred::gt(zero)),
+        pred::gt(zero),
+    ] {
+        prims::select(items, &predicate)?;
+        prims::select_indices(items, &predicate)?;
+        prims::partition(items, &predicate)?;
+    }
+    prims::select_mapped(items, &square, pred::gt(zero))?;
+    prims::partition3(items, pred::lt(zero), pred::gt(zero))?;
+
+    prims::unique(items)?;
+    prims::run_length_encode(items)?;
+    prims::Runs::new().non_trivial(items)?;
+    for key in VALUES {
+        let keys = like(items, key)?;
+        prims::unique_by_key(&keys, items)?;
+        prims::reduce_by_key(&keys, items, op::Sum)?;
+        prims::inclusive_scan_by_key(&keys, items, op::Sum)?;
+    }
+    Ok(())
 }
 
 fn convert(values: &Buffer) -> Result<()> {

@@ -25,6 +25,7 @@
 //!   [`Dyn`](gpu_core::Dyn) works wherever a typed one does, and is checked by the call.
 
 mod block;
+mod by_key;
 mod compact;
 mod comparison;
 mod fold;
@@ -46,7 +47,12 @@ mod segments;
 mod sort;
 mod tuning;
 
-pub use compact::{select, select_into};
+pub use by_key::{ScanByKey, exclusive_scan_by_key, inclusive_scan_by_key, reduce_by_key};
+pub use compact::{
+    Runs, partition, partition_into, partition3, partition3_into, run_length_encode, select,
+    select_in_place, select_indices, select_indices_into, select_into, select_mapped,
+    select_mapped_into, unique, unique_by_key,
+};
 pub use histogram::{Bins, Histogram, Level, bincount, histogram};
 pub use map::{
     AdjacentDifference, adjacent_difference, fill, sequence, transform, transform_in_place,

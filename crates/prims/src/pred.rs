@@ -18,6 +18,12 @@ pub struct Predicate<'a, T>(pub(crate) Test<'a>, PhantomData<fn(T)>);
 #[derive(Clone, Debug)]
 pub(crate) enum Test<'a> {
     Flags(Slice<'a>),
+    Bits {
+        mask: Slice<'a>,
+        offset: usize,
+    },
+    /// Tests the items of another slice.
+    Stencil(Slice<'a>, Box<Self>),
     /// Keeps an item if comparing it with `operand` has one of the `accepted` outcomes.
     Compare {
         operand: Dyn,
@@ -39,7 +45,11 @@ impl<T: Item> Predicate<'_, T> {
     /// Sets the run-time argument `name`. A standard predicate uses none.
     #[must_use]
     pub fn arg(mut self, name: &str, value: impl Item) -> Self {
-        if let Test::Own(expression) = &mut self.0 {
+        let mut test = &mut self.0;
+        while let Test::Stencil(_, inner) = test {
+            test = inner;
+        }
+        if let Test::Own(expression) = test {
             expression.set(name, value.into());
         }
         self
@@ -56,24 +66,26 @@ impl Test<'_> {
     /// The test of an item of `dtype`, unless items are not what is tested.
     pub(crate) fn functor(&self, dtype: DType) -> Result<Option<Functor>> {
         match self {
-            Self::Flags(_) => Ok(None),
+            Self::Flags(_) | Self::Bits { .. } | Self::Stencil(..) => Ok(None),
             Self::Own(expression) => expression.predicate(dtype).map(Some),
-            &Self::Compare { operand, accepted } => {
-                if ![DType::Bool, DType::U128, DType::I128].contains(&dtype) {
-                    require_number("the input", dtype)?;
-                }
-                operand.dtype().require("the predicate's operand", dtype)?;
-                // All comparisons share a kernel.
-                let mut expression = Expression::new(format!(
-                    "accepted & (x < operand ? {LESS} : x == operand ? {EQUAL} : \
-                     x > operand ? {GREATER} : {UNORDERED})"
-                ));
-                expression.set("operand", operand);
-                expression.set("accepted", accepted.into());
-                expression.predicate(dtype).map(Some)
-            }
+            &Self::Compare { operand, accepted } => comparison(operand, accepted, dtype).map(Some),
         }
     }
+}
+
+/// The functor of [`Test::Compare`], for items of `dtype`. All comparisons share a kernel.
+pub(crate) fn comparison(operand: Dyn, accepted: u32, dtype: DType) -> Result<Functor> {
+    if ![DType::Bool, DType::U128, DType::I128].contains(&dtype) {
+        require_number("the input", dtype)?;
+    }
+    operand.dtype().require("the predicate's operand", dtype)?;
+    let mut expression = Expression::new(format!(
+        "accepted & (x < operand ? {LESS} : x == operand ? {EQUAL} : \
+         x > operand ? {GREATER} : {UNORDERED})"
+    ));
+    expression.set("operand", operand);
+    expression.set("accepted", accepted.into());
+    expression.predicate(dtype)
 }
 
 // The outcomes of a comparison.
@@ -89,6 +101,36 @@ fn compare<T: Item>(operand: T, accepted: u32) -> Predicate<'static, T> {
 /// Keeps the items whose flag is not zero. `flags` has a byte for each item.
 pub fn flags<T: Item, Flag: Item>(flags: &impl AsSlice<Flag>) -> Predicate<'_, T> {
     Predicate(Test::Flags(flags.as_slice().erase()), PhantomData)
+}
+
+/// Keeps item `i` if bit `offset + i` of the bytes of `mask` is set. A byte's lowest bit comes first,
+/// as in Arrow.
+///
+/// ```
+/// # use warpwave::prims::{self, pred};
+/// # let stream = warpwave::open("auto")?.stream()?;
+/// let (items, valid) = (stream.upload(&[1u32, 2, 3])?, stream.upload(&[0b0100_0000u8, 0b1])?);
+/// assert_eq!(prims::select(&items, pred::bits(&valid, 6))?.to_vec()?, [1, 3]);
+/// # Ok::<(), warpwave::Error>(())
+/// ```
+pub fn bits<T: Item, Byte: Item>(mask: &impl AsSlice<Byte>, offset: usize) -> Predicate<'_, T> {
+    Predicate(Test::Bits { mask: mask.as_slice().erase(), offset }, PhantomData)
+}
+
+/// Keeps item `i` if item `i` of `stencil` passes `predicate`.
+///
+/// ```
+/// # use warpwave::prims::{self, pred};
+/// # let stream = warpwave::open("auto")?.stream()?;
+/// let (ids, prices) = (stream.upload(&[1u32, 2, 3])?, stream.upload(&[9.5f32, 20.0, 4.0])?);
+/// assert_eq!(prims::select(&ids, pred::on(&prices, pred::lt(10.0)))?.to_vec()?, [1, 3]);
+/// # Ok::<(), warpwave::Error>(())
+/// ```
+pub fn on<'a, T: Item, S: Item>(
+    stencil: &'a impl AsSlice<S>,
+    predicate: impl Into<Predicate<'a, S>>,
+) -> Predicate<'a, T> {
+    Predicate(Test::Stencil(stencil.as_slice().erase(), Box::new(predicate.into().0)), PhantomData)
 }
 
 /// Keeps the items less than `operand`.

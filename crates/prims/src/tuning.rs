@@ -3,6 +3,7 @@
 //! There are two sets. Targets with a large shared memory get the one measured on Hopper. All others
 //! get smaller tiles that fit any supported GPU.
 
+pub(crate) mod compact;
 pub(crate) mod lookup;
 pub(crate) mod merge_sort;
 pub(crate) mod segments;
@@ -58,15 +59,6 @@ pub(crate) fn scan(target: &Target, item_bytes: u32) -> Shape {
     }
 }
 
-pub(crate) fn select(target: &Target, item_bytes: u32) -> Shape {
-    match (is_large(target), item_bytes) {
-        (true, 8) => Shape::new(256, 32, 3),
-        (true, _) => Shape::new(256, 64, 2),
-        (false, 8) => Shape::new(256, 8, 3),
-        (false, _) => Shape::new(256, 16, 3),
-    }
-}
-
 /// `value_bytes` is 0 for keys alone.
 pub(crate) fn merge(key_bytes: u32, value_bytes: u32) -> Shape {
     match (key_bytes.max(value_bytes), value_bytes) {
@@ -104,7 +96,8 @@ pub fn tile_lens(target: &Target, item_bytes: u32, value_bytes: u32) -> [(&'stat
     [
         ("reduce", reduce(item_bytes)),
         ("scan", scan(target, item_bytes)),
-        ("select", select(target, item_bytes)),
+        ("select", compact::of_items(target, item_bytes, value_bytes)),
+        ("by key", compact::by_key(target, item_bytes, value_bytes).shape),
         ("merge", merge(item_bytes, value_bytes)),
         ("merge sort", merge_sort::shapes(target, item_bytes, value_bytes).0),
         ("sort", count_digits(target, item_bytes).0),

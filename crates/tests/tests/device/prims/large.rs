@@ -1,6 +1,7 @@
 //! Sizes at which a GPU is full of blocks, and at which 32 bits no longer count the items.
 
 use warpwave::kernel::{Kernel, KernelSpec, Work, kernel_params};
+use warpwave::prims::func::Equality;
 
 use crate::support::*;
 
@@ -85,6 +86,57 @@ fn more_than_2_to_the_32_items_on_gpu() {
     assert_eq!(prims::argmax(&items).unwrap().1.read(), Ok(len as u64 - 2));
     let (value, narrow_index) = (stream.scalar(0u8).unwrap(), stream.scalar(0u32).unwrap());
     assert_fails!(prims::argmax_into(&items, value, narrow_index), Error::Type { .. });
+}
+
+#[test]
+#[ignore = "needs a GPU with 12 GB: cargo xtask test --device D"]
+fn compactions_and_runs_of_more_than_2_to_the_32_items_on_gpu() {
+    let mut config = DeviceConfig::from_env().unwrap();
+    config.allocator.all_managed = false;
+    let stream = open_with(&chosen().info().id, config).unwrap().stream().unwrap();
+    let (len, periods) = (BEYOND_32_BITS, BEYOND_32_BITS / 251);
+    let mut items = residues(&stream, len);
+    let (mut output, mut count) = (stream.alloc::<u8>(len).unwrap(), stream.scalar(0u64).unwrap());
+
+    let mut indices = stream.alloc::<u64>(periods).unwrap();
+    prims::select_indices_into(&items, pred::eq(250), &mut indices, &mut count).unwrap();
+    assert_eq!(count.read(), Ok(periods as u64));
+    assert_eq!(indices.slice(periods - 1..).unwrap().to_vec().unwrap(), [periods as u64 * 251 - 1]);
+
+    let (low, high) = (count_below(len, 1), count_below(len, 2));
+    let (zeros, rest) = output.as_slice_mut().split_at(low).unwrap();
+    let ((ones, rest), mut counts) = (rest.split_at(high - low).unwrap(), stream.alloc(3).unwrap());
+    prims::partition3_into(&items, pred::lt(1), pred::lt(2), zeros, ones, rest, &mut counts)
+        .unwrap();
+    assert_eq!(counts.to_vec().unwrap(), [low, high - low, len - high].map(|n| n as u64));
+    let last = ((len - 1) % 251) as u8;
+    assert_eq!([low - 1, low, high, len - 1].map(|at| item_at(&output, at)), [0, 1, 2, last]);
+
+    // SAFETY: they read only their operands.
+    let (always, rising) = unsafe { (Equality::new("true"), Equality::new("a < b")) };
+    let one_run = prims::Runs::new().equality(&always);
+    one_run.encode_into(&items, &mut output, &mut indices, &mut count).unwrap();
+    assert_eq!(indices.slice(..1).unwrap().to_vec().unwrap(), [len as u64]);
+    let mut totals = stream.alloc::<u8>(periods + 1).unwrap();
+    one_run.reduce_into(&items, &items, op::Sum, &mut output, &mut totals, &mut count).unwrap();
+    assert_eq!((count.read(), item_at(&totals, 0)), (Ok(1), sum_of_first(len)));
+    let scan = prims::ScanByKey::exclusive(op::Sum).equality(&rising);
+    scan.run_into(&items, &items, &mut output).unwrap();
+    for index in [1 << 31, 1 << 32, len - 1] {
+        assert_eq!(item_at(&output, index), sum_of_first(index % 251));
+    }
+
+    prims::select_in_place(&mut items, pred::lt(250), &mut count).unwrap();
+    let kept = count_below(len, 250);
+    assert_eq!(count.read(), Ok(kept as u64));
+    // Any item that was overwritten too early would break a run of 0 to 249.
+    let (kept_items, runs) = (items.slice(..kept).unwrap(), prims::Runs::new().equality(&rising));
+    runs.reduce_into(kept_items, kept_items, op::Sum, &mut output, &mut totals, &mut count)
+        .unwrap();
+    assert_eq!(count.read(), Ok(periods as u64 + 1));
+    let (sums, lengths) = prims::run_length_encode(totals.slice(..periods).unwrap()).unwrap();
+    assert_eq!(sums.to_vec().unwrap(), [sum_of_first(250)]);
+    assert_eq!(lengths.to_vec().unwrap(), [periods as u64]);
 }
 
 #[test]

@@ -1,3 +1,5 @@
+mod by_key;
+mod compact;
 mod contracts;
 mod expand;
 mod fold;
@@ -6,6 +8,8 @@ mod large;
 mod layout;
 mod merge;
 mod permute;
+mod placed;
+mod query;
 mod reduce;
 mod scan;
 mod search;
