@@ -92,7 +92,7 @@ pub(crate) fn radix_pass(target: &Target, key_bytes: u32, value_bytes: u32) -> S
 }
 
 /// The tile lengths of all kernels for items and values of these sizes, for tests of their edges.
-pub fn tile_lens(target: &Target, item_bytes: u32, value_bytes: u32) -> [(&'static str, u32); 7] {
+pub fn tile_lens(target: &Target, item_bytes: u32, value_bytes: u32) -> [(&'static str, u32); 8] {
     [
         ("reduce", reduce(item_bytes)),
         ("scan", scan(target, item_bytes)),
