@@ -68,9 +68,13 @@ impl Stream {
         if self.is_capturing() { Err(Error::Capturing { action }) } else { Ok(()) }
     }
 
-    /// The driver's stream on which this thread's launches, copies and fills go.
-    pub(crate) fn destination(&self) -> RawStream {
-        self.with_recording(|recording| recording.side).unwrap_or(self.raw())
+    /// Calls `queue_work` with the driver's stream on which this thread's work goes. HIP queues a
+    /// graph node by node, so all work takes its turn, lest it land between a graph's launches.
+    pub(crate) fn submit<R>(&self, queue_work: impl FnOnce(RawStream) -> R) -> R {
+        match self.with_recording(|recording| recording.side) {
+            Some(side) => queue_work(side),
+            None => self.uninterrupted(|| queue_work(self.raw())),
+        }
     }
 
     /// Notes that the next work uses `memory`, so that a graph of that work keeps it alive.

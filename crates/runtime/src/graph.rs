@@ -37,7 +37,7 @@ impl Graph {
         let stream = &self.stream;
         stream.refuse_capture("launch a graph")?;
         // SAFETY: the graph and its memory are alive, and that memory cannot leave this stream.
-        stream.uninterrupted(|| unsafe { stream.driver().launch_graph(stream.raw(), self.raw) })
+        stream.submit(|raw| unsafe { stream.driver().launch_graph(raw, self.raw) })
     }
 }
 

@@ -75,9 +75,9 @@ impl<P: Params> Kernel<P> {
         }
         // SAFETY: the kernel's maker vouched for it. Its slices are this stream's, so their memory
         // is not reused before the launch has run.
-        unsafe {
-            stream.driver().launch(stream.destination(), self.raw, self.geometry(work), &params)
-        }
+        stream.submit(|raw| unsafe {
+            stream.driver().launch(raw, self.raw, self.geometry(work), &params)
+        })
     }
 
     fn geometry(&self, work: Work) -> Geometry {

@@ -34,7 +34,7 @@ impl View<'_> {
         }
         let target = DevicePtr(self.items.use_on(self.stream)?.0 + offset);
         // SAFETY: the range is in live memory, and not empty.
-        unsafe { self.stream.driver().fill(self.stream.destination(), target, value, bytes) }
+        self.stream.submit(|raw| unsafe { self.stream.driver().fill(raw, target, value, bytes) })
     }
 }
 
@@ -92,7 +92,7 @@ impl<T: Item> SliceMut<'_, T> {
         }
         let (target, source) = (self.0.items.use_on(stream)?, source.0.items.use_on(stream)?);
         // SAFETY: both ranges are live and not empty, and they cannot overlap an exclusive borrow.
-        unsafe { stream.driver().copy(stream.destination(), target, source, bytes) }
+        stream.submit(|raw| unsafe { stream.driver().copy(raw, target, source, bytes) })
     }
 
     /// Queues a copy of `bytes` from the host, which must fill the capacity exactly.
@@ -111,7 +111,7 @@ impl<T: Item> SliceMut<'_, T> {
             return Ok(());
         }
         // SAFETY: the range is live and not empty.
-        unsafe { stream.driver().upload(stream.raw(), self.address(), bytes) }
+        stream.submit(|raw| unsafe { stream.driver().upload(raw, self.address(), bytes) })
     }
 
     /// Queues setting every byte of the capacity to `value`.

@@ -109,3 +109,27 @@ fn a_capture_queries_no_event_and_frees_nothing() {
     assert!(calls.contains(&"allocate") && calls.contains(&"end_capture"));
     assert!(!calls.iter().any(|call| ["query_event", "free"].contains(call)), "{calls:?}");
 }
+
+#[test]
+fn no_work_is_queued_during_another_threads_turn() {
+    let (device, probe) = Probe::open("wave32");
+    let stream = device.stream().unwrap();
+    let mut items = stream.upload(&[1u32, 1]).unwrap();
+    let (graph, ()) = stream.capture(|| accumulate(&mut items)).unwrap();
+    let mut targets = [(); 3].map(|()| items.as_slice().to_buffer().unwrap());
+    let [filled, copied, uploaded] = &mut targets;
+    probe.take_calls();
+
+    std::thread::scope(|scope| {
+        stream.uninterrupted(|| {
+            scope.spawn(|| graph.launch().unwrap());
+            scope.spawn(|| filled.as_slice_mut().fill_bytes(0).unwrap());
+            scope.spawn(|| copied.as_slice_mut().copy_from(&items).unwrap());
+            scope.spawn(|| uploaded.as_slice_mut().upload(&[2, 3]).unwrap());
+            // A thread that ignored the turn would have reached the driver by now.
+            std::thread::sleep(std::time::Duration::from_millis(50));
+            assert_eq!(probe.take_calls(), [""; 0]);
+        });
+    });
+    assert_eq!(probe.take_calls().len(), 4);
+}
