@@ -145,6 +145,12 @@ pub unsafe trait Driver: Send + Sync {
     /// Gives up a stream. Its queued work still runs, and events recorded on it still complete.
     unsafe fn destroy_stream(&self, stream: RawStream) -> Result<()>;
 
+    /// Hands back a stream of another library, which may then capture or destroy it. Events that
+    /// were recorded on it must stay usable; where the vendor sees to that, this does nothing.
+    unsafe fn forget_stream(&self, _stream: RawStream) -> Result<()> {
+        Ok(())
+    }
+
     /// Waits for the stream's work.
     unsafe fn synchronize_stream(&self, stream: RawStream) -> Result<()>;
 

@@ -161,6 +161,18 @@ unsafe impl Driver for HipDriver {
         })
     }
 
+    unsafe fn forget_stream(&self, stream: RawStream) -> Result<()> {
+        if !epoch::is_open(self.context.device, stream) {
+            return Ok(());
+        }
+        // SAFETY: The caller passes a live stream.
+        self.context.dispose(|| unsafe {
+            let drained = drain(stream);
+            epoch::end(self.context.device, stream);
+            drained
+        })
+    }
+
     unsafe fn synchronize_stream(&self, stream: RawStream) -> Result<()> {
         // SAFETY: The caller passes a live stream.
         self.context.enter_relaxed(|| unsafe { drain(stream) })

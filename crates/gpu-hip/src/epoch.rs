@@ -36,6 +36,11 @@ impl Epochs {
     }
 }
 
+/// Whether an event or a graph has been queued on the stream since its last epoch ended.
+pub(crate) fn is_open(device: c_int, stream: RawStream) -> bool {
+    EPOCHS.lock().current.contains_key(&(device, stream))
+}
+
 /// Ends the epoch of a stream whose work has all run.
 pub(crate) fn end(device: c_int, stream: RawStream) {
     let epoch = EPOCHS.lock().current.remove(&(device, stream));

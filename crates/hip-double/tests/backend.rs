@@ -216,6 +216,17 @@ fn an_upload_has_read_pinned_memory_when_it_returns(_double: Double) -> Result<(
 }
 
 #[rstest]
+fn an_event_stays_usable_when_a_framework_destroys_its_stream(double: Double) -> Result<()> {
+    let (driver, stream, _) = busy(0)?;
+    let event = driver.create_event(false)?;
+    unsafe { driver.record_event(event, stream) }?;
+    unsafe { driver.forget_stream(stream) }?;
+    assert_eq!(double.function::<extern "C" fn(usize) -> c_int>("hipStreamDestroy")(stream.0), 0);
+    assert_eq!(unsafe { driver.query_event(event) }, Ok(true));
+    Ok(())
+}
+
+#[rstest]
 fn an_event_stays_usable_when_its_stream_is_captured_or_destroyed(
     _double: Double,
     #[values(false, true)] is_captured: bool,

@@ -84,7 +84,7 @@ impl Stream {
         self.0.fault.take()
     }
 
-    /// Runs `queue_work` while no other thread can launch a graph on this stream.
+    /// Runs `queue_work` while no other thread can queue work on this stream.
     ///
     /// A graph writes its buffers without borrowing them. Launches that are only safe if their
     /// input stays the same between them, such as a count and then a scatter, belong in here.
@@ -109,8 +109,11 @@ impl Drop for StreamState {
         // SAFETY: the stream is still alive, and everything that could use it is gone.
         unsafe {
             self.device.allocator().retire_stream(self.raw);
-            if !self.is_foreign {
-                warn_on_failure("destroy a stream", self.device.driver().destroy_stream(self.raw));
+            let driver = self.device.driver();
+            if self.is_foreign {
+                warn_on_failure("hand a stream back", driver.forget_stream(self.raw));
+            } else {
+                warn_on_failure("destroy a stream", driver.destroy_stream(self.raw));
             }
         }
     }

@@ -76,6 +76,7 @@ fn adopting_costs_no_driver_call_and_refuses_impossible_addresses() {
         assert_fails!(borrow(0, 1), Error::Invalid(_));
         assert_fails!(borrow(4098, 1), Error::Invalid(_));
         assert_fails!(borrow(4096, usize::MAX / 2), Error::Invalid(_));
+        assert_eq!(probe.take_calls(), [""; 0]);
     }
-    assert_eq!(probe.take_calls(), [""; 0]);
+    assert_eq!(probe.take_calls(), ["forget_stream"]);
 }

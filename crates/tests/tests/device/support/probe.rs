@@ -122,6 +122,7 @@ unsafe impl Driver for Probe {
         copy(stream: RawStream, target: DevicePtr, source: DevicePtr, bytes: u64) -> ();
         fill(stream: RawStream, target: DevicePtr, value: u8, bytes: u64) -> ();
         destroy_stream(stream: RawStream) -> ();
+        forget_stream(stream: RawStream) -> ();
         synchronize_stream(stream: RawStream) -> ();
         wait_event(stream: RawStream, event: RawEvent) -> ();
         destroy_event(event: RawEvent) -> ();
