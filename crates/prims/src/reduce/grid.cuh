@@ -25,18 +25,31 @@ class GridReduce {
       block_barrier();
       if (!is_last_) return;
 
-      total = identity;
-      const u32 share = div_ceil(block_count(), BLOCK_THREADS);
-      const u32 end = min((thread_index() + 1) * share, block_count());
-      for (u32 block = thread_index() * share; block < end; ++block) {
-        total = op(total, totals[block]);
-      }
-      total = scan_.reduce(total, op);
+      total = combine(totals, identity, op);
     }
     if (thread_index() == 0) finish(total);
   }
 
  private:
+  // Totals are grouped by their index alone. Blocks beyond a length on the device then add only
+  // identities, and the result has the bits that it would have with a length on the host.
+  template <class Op>
+  WW_DEVICE T combine(const T* totals, T identity, Op op) {
+    constexpr u32 SHARE = 4;
+    T total = identity;
+    for (u32 first = 0; first < block_count(); first += SHARE * BLOCK_THREADS) {
+      T own = identity;
+      WW_UNROLL
+      for (u32 i = 0; i < SHARE; ++i) {
+        const u32 block = first + thread_index() * SHARE + i;
+        if (block < block_count()) own = op(own, totals[block]);
+      }
+      total = op(total, scan_.reduce(own, op));
+      block_barrier();
+    }
+    return total;
+  }
+
   BlockScan<T> scan_;
   bool is_last_;
 };

@@ -77,3 +77,20 @@ fn an_index_has_the_callers_type(device: Device) {
     assert_fails!(prims::argmin_into(&items, &mut value, &mut float), Error::Type { .. });
     assert_fails!(prims::argmin_into(&items, &mut value, &mut indices), Error::Length { .. });
 }
+
+#[apply(every_device)]
+fn a_float_sum_has_the_same_bits_under_any_capacity(device: Device) {
+    let stream = device.stream().unwrap();
+    // The capacity fills the device with blocks, and the length only some of them.
+    let tiles = 8 * device.info().multiprocessors as usize;
+    let capacity = len_of_tiles(&device, "reduce", DType::F32, tiles);
+    let mut random = fastrand::Rng::with_seed(7);
+    let items: Vec<f32> = (0..capacity).map(|_| random.f32() - 0.5).collect();
+    let items = stream.upload(&items).unwrap();
+    for len in [capacity / 3, capacity / 10] {
+        let on_device = stream.scalar(len as u64).unwrap();
+        let sums = [items.slice(..len), items.as_slice().with_len(&on_device)]
+            .map(|part| prims::reduce(part.unwrap(), op::Sum).unwrap().read().unwrap());
+        assert_eq!(sums[0].to_bits(), sums[1].to_bits());
+    }
+}
