@@ -81,7 +81,9 @@ fn run_atomics(stream: &Stream, dtype: DType, order: &str, scope: &str) -> Resul
     let blocks = if scope == "Block" { 1 } else { 4 };
     let word = |bits: u64| Dyn::from_bits(dtype, bits);
     let start = Data::of(dtype, [0, 100, 0, 0, u64::MAX, 0, 0, 0, 0, 0].map(word));
-    let mut words = Buffer::new(stream, dtype, start.len(), MemoryKind::Managed)?;
+    let has_managed = memory_kinds(stream).contains(&MemoryKind::Managed);
+    let kind = if has_managed { MemoryKind::Managed } else { MemoryKind::Device };
+    let mut words = Buffer::new(stream, dtype, start.len(), kind)?;
     words.as_slice_mut().copy_from(start.upload(stream))?;
     let name = format!("Atomics<{}, Order::{order}, Scope::{scope}>", dtype.cpp_name());
     launch(stream, &name, blocks, Words { words: words.as_slice_mut() })?;

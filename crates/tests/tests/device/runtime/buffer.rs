@@ -5,7 +5,7 @@ fn items_travel_through_every_kind_of_memory(device: Device) {
     let stream = device.stream().unwrap();
     let items: Vec<i16> = (-500..500).collect();
     let mut previous = stream.upload(&items).unwrap();
-    for kind in [MemoryKind::Pinned, MemoryKind::Managed, MemoryKind::Device] {
+    for kind in memory_kinds(&stream).into_iter().rev() {
         let mut next = Buffer::<i16>::new(&stream, DType::I16, items.len(), kind).unwrap();
         next.as_slice_mut().copy_from(&previous).unwrap();
         assert_eq!(next.to_vec().unwrap(), items);
@@ -16,7 +16,7 @@ fn items_travel_through_every_kind_of_memory(device: Device) {
 #[apply(every_device)]
 fn the_host_sees_pinned_and_managed_memory_after_its_work(device: Device) {
     let stream = device.stream().unwrap();
-    for kind in [MemoryKind::Pinned, MemoryKind::Managed] {
+    for kind in memory_kinds(&stream).into_iter().filter(|&kind| kind != MemoryKind::Device) {
         let mut keys = Buffer::<u32>::new(&stream, DType::U32, 3, kind).unwrap();
         keys.host_slice().unwrap().copy_from_slice(&[3, 1, 2]);
         prims::sort(&mut keys).unwrap();

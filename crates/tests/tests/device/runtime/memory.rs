@@ -6,7 +6,7 @@ fn more_than_the_device_has_is_an_error_with_sizes(device: Device) {
     let device = private(&device.info().id);
     let stream = device.stream().unwrap();
     let too_much = device.info().total_memory as usize + (1 << 20);
-    for kind in [MemoryKind::Device, MemoryKind::Managed] {
+    for kind in memory_kinds(&stream).into_iter().filter(|&kind| kind != MemoryKind::Pinned) {
         assert_fails!(
             Buffer::<u8>::new(&stream, DType::U8, too_much, kind),
             Error::OutOfMemory { requested, limit, .. }
@@ -52,7 +52,11 @@ fn everything_can_live_in_managed_memory(device: Device) {
     let mut config = DeviceConfig::from_env().unwrap();
     config.allocator.all_managed = true;
     let device = open_with(&device.info().id, config).unwrap();
-    let mut keys = device.stream().unwrap().upload(&[2u32, 3, 1]).unwrap();
+    let keys = device.stream().unwrap().upload(&[2u32, 3, 1]);
+    if !device.target().capabilities.has(Capability::ManagedMemory) {
+        return assert_fails!(keys, Error::Unsupported { .. });
+    }
+    let mut keys = keys.unwrap();
     prims::sort(&mut keys).unwrap();
     assert_eq!(keys.to_vec().unwrap(), [1, 2, 3]);
     let stats = device.allocator().stats();

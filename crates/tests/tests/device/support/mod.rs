@@ -42,6 +42,16 @@ pub(crate) fn chosen() -> Device {
     shared(&std::env::var("WARPWAVE_TEST_DEVICE").expect("WARPWAVE_TEST_DEVICE names the device"))
 }
 
+/// The kinds of memory that the device has. Managed memory must be refused where it is lacking.
+pub(crate) fn memory_kinds(stream: &Stream) -> Vec<MemoryKind> {
+    if stream.device().target().capabilities.has(Capability::ManagedMemory) {
+        return vec![MemoryKind::Device, MemoryKind::Pinned, MemoryKind::Managed];
+    }
+    let refused = Buffer::<u8>::new(stream, DType::U8, 1, MemoryKind::Managed);
+    assert!(matches!(refused, Err(Error::Unsupported { .. })));
+    vec![MemoryKind::Device, MemoryKind::Pinned]
+}
+
 /// Short lengths, and those around the first tile boundaries of the kernels of `algorithm`.
 pub(crate) fn edge_lens(
     device: &Device,
