@@ -40,7 +40,7 @@ fn everywhere(shell: &Shell) -> Result<()> {
     let listing = cmd!(shell, "{devices}").read()?;
     let gpus = gpus(&listing);
     if gpus.is_empty() {
-        println!("{listing}\nNo GPU is present, so the tests ran on the emulator alone.");
+        println!("{listing}\nNo GPU can be used, so the tests ran on the emulator alone.");
     }
     gpus.iter().try_for_each(|gpu| on_device(shell, gpu, true, ""))
 }

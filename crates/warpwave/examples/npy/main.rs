@@ -23,6 +23,7 @@ fn main() -> Result<()> {
     let len = items.capacity();
     println!("{len} items of {} in shape {:?}, on {device}", array.dtype, array.shape);
 
+    let mut halves = items.as_slice().to_buffer()?;
     prims::sort(&mut items)?;
     if len > 0 {
         for (name, op) in [("min", op::Min), ("max", op::Max), ("sum", op::Sum)] {
@@ -36,10 +37,12 @@ fn main() -> Result<()> {
         let above_len = above.read_len()?;
         println!("select: {above_len} items are above the middle one, {}", show(middle)?);
 
-        let (lower, upper) = (items.slice(..len / 2)?, items.slice(len / 2..)?);
-        let merged = prims::merge(lower, upper)?;
+        let (mut front, mut back) = halves.as_slice_mut().split_at(len / 2)?;
+        prims::sort(&mut front)?;
+        prims::sort(&mut back)?;
+        let merged = prims::merge(front, back)?;
         ensure!(merged.to_bytes()? == items.to_bytes()?, "the merge is wrong");
-        println!("merge: the two halves give the sorted array again");
+        println!("merge: the two halves, sorted apart, give the same array");
     }
 
     let sorted = Array { dtype: array.dtype, shape: vec![len as u64], bytes: items.to_bytes()? };
