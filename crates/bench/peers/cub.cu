@@ -2,6 +2,7 @@
 //
 // Every entry takes one `Call`. As in CUB, a call without scratch memory only reports how much it
 // needs. Lengths are 32-bit, which selects CUB's fastest kernels.
+#include <cub/device/device_histogram.cuh>
 #include <cub/device/device_merge.cuh>
 #include <cub/device/device_radix_sort.cuh>
 #include <cub/device/device_reduce.cuh>
@@ -83,6 +84,12 @@ cudaError_t merge_keys(Call& call) {
                                      call.output<Key>(0), cuda::std::less<>{}, call.stream);
 }
 
+cudaError_t histogram_of_bytes(Call& call) {
+  return cub::DeviceHistogram::HistogramEven(call.scratch, call.scratch_bytes, call.input<u8>(0),
+                                             call.output<u32>(0), 257, 0, 256, call.len(),
+                                             call.stream);
+}
+
 }  // namespace
 
 #define EXPORT extern "C" __attribute__((visibility("default")))
@@ -102,4 +109,5 @@ ENTRY(sort_pairs_u64, sort_pairs<u64>)
 ENTRY(sum_f32, sum<float>)
 ENTRY(inclusive_sum_f32, inclusive_sum<float>)
 ENTRY(select_flagged_u32, select_flagged<u32>)
+ENTRY(histogram_u8, histogram_of_bytes)
 ENTRY(merge_keys_u32, merge_keys<u32>)

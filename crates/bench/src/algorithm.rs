@@ -201,6 +201,35 @@ unsafe impl Algorithm for MergeKeys {
     }
 }
 
+/// Counts uniform bytes in 256 bins.
+pub struct ByteHistogram;
+
+// SAFETY: the entry reads bytes, and writes 256 `u32`.
+unsafe impl Algorithm for ByteHistogram {
+    fn inputs(&self, stream: &Stream, len: usize) -> Result<Vec<Buffer>> {
+        Ok(vec![Distribution::uniform(DType::U8).generate(stream, len, 1)?])
+    }
+
+    fn outputs(&self, inputs: &[Buffer]) -> Result<Vec<Buffer>> {
+        Ok(vec![inputs[0].stream().alloc::<u32>(256)?.erase()])
+    }
+
+    fn run(&self, inputs: &[Buffer], outputs: &mut [Buffer]) -> Result<()> {
+        let histogram = prims::Histogram::new(prims::Bins::even(256, 0..256));
+        Ok(histogram.run_into(&inputs[0], &mut outputs[0])?)
+    }
+
+    fn peer(&self) -> String {
+        "histogram_u8".to_owned()
+    }
+
+    fn reference(&self, inputs: &[Buffer]) -> Result<Vec<Buffer>> {
+        let mut counts = [0u32; 256];
+        download::<u8>(&inputs[0])?.into_iter().for_each(|byte| counts[usize::from(byte)] += 1);
+        Ok(vec![upload(&inputs[0], &counts)?])
+    }
+}
+
 /// The columns, which have one type, in the stable order of the first.
 fn sorted_by_first(columns: &[Buffer]) -> Result<Vec<Buffer>> {
     fn sorted<T: Element + PartialOrd>(columns: &[Buffer]) -> Result<Vec<Buffer>> {

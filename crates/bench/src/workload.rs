@@ -3,7 +3,7 @@
 use warpwave::DType::{U32, U64};
 
 use crate::algorithm::{
-    Algorithm, InclusiveSum, MergeKeys, SelectFlagged, SortKeys, SortPairs, Sum,
+    Algorithm, ByteHistogram, InclusiveSum, MergeKeys, SelectFlagged, SortKeys, SortPairs, Sum,
 };
 use crate::data::Distribution;
 
@@ -46,4 +46,5 @@ pub static WORKLOADS: &[Workload] = &[
     row("scan", &InclusiveSum, 28, 1.03, 1.28),
     row("select", &SelectFlagged, 28, 1.25, 1.6),
     row("merge", &MergeKeys, 28, 1.0, 1.1),
+    row("histogram", &ByteHistogram, 28, 1.0, 1.8),
 ];
