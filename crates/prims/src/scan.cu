@@ -21,6 +21,7 @@ struct Scan {
     Span<const T> input;
     Span<Result> output;  // It may be the input.
     FoldParam fold;
+    Span<const Result> initial;  // If present, it replaces that of the fold.
     u32 is_exclusive;
     Span<u64> states;
   };
@@ -33,6 +34,7 @@ struct Scan {
 
   static WW_DEVICE void run(const Params& params, Shared& shared) {
     const Fold fold(params.fold);
+    const Total initial = params.initial.is_present() ? widen(params.initial[0]) : fold.initial;
     const u64 len = params.input.size();
     const u64 tiles = div_ceil(len, Items::ITEMS);
     const Lookback<Total, typename Fold::Op> lookback(params.states, tiles, fold.op);
@@ -52,7 +54,7 @@ struct Scan {
       // Learn what came before the tile.
       if (wave_index() == 0) {
         if (lane_index() == 0) lookback.publish(tile, waves.total);
-        const Total prefix = lookback.wait_for_prefix(tile, waves.total, fold.initial);
+        const Total prefix = lookback.wait_for_prefix(tile, waves.total, initial);
         if (lane_index() == 0) shared.prefix = prefix;
       }
       block_barrier();

@@ -76,7 +76,7 @@ impl<A: Item> Scan<A> {
     pub fn run_in_place(&self, mut items: impl AsSliceMut<A>) -> Result<()> {
         let items = items.as_slice_mut().erase();
         // SAFETY: each item is read and then written by one thread.
-        queue(unsafe { items.alias() }, &self.fold, self.is_exclusive, items)
+        self.queue(None, unsafe { items.alias() }, items)
     }
 }
 
@@ -103,12 +103,38 @@ impl<A: Item, T: Item> Scan<A, T> {
 
     /// Scans into `output`, which must have the input's capacity.
     pub fn run_into(&self, input: impl AsSlice<T>, mut output: impl AsSliceMut<A>) -> Result<()> {
-        queue(
-            input.as_slice().erase(),
-            &self.fold,
-            self.is_exclusive,
-            output.as_slice_mut().erase(),
-        )
+        self.queue(None, input.as_slice().erase(), output.as_slice_mut().erase())
+    }
+
+    /// Like [`run_into`](Self::run_into), starting from the one item that `initial` holds on the
+    /// device when the scan runs.
+    ///
+    /// ```
+    /// # use warpwave::prims::{self, op, Scan};
+    /// # let stream = warpwave::open("auto")?.stream()?;
+    /// let (items, mut sums) = (stream.upload(&[3u32, 1, 4])?, stream.alloc(3)?);
+    /// let total = prims::reduce(&items, op::Sum)?;
+    /// Scan::exclusive(op::Sum).run_from_into(&total, &items, &mut sums)?;
+    /// assert_eq!(sums.to_vec()?, [8, 11, 12]);
+    /// # Ok::<(), warpwave::Error>(())
+    /// ```
+    pub fn run_from_into(
+        &self,
+        initial: impl AsSlice<A>,
+        input: impl AsSlice<T>,
+        mut output: impl AsSliceMut<A>,
+    ) -> Result<()> {
+        let initial = Some(initial.as_slice().erase());
+        self.queue(initial, input.as_slice().erase(), output.as_slice_mut().erase())
+    }
+
+    fn queue(
+        &self,
+        initial: Option<Slice<'_>>,
+        input: Slice<'_>,
+        output: SliceMut<'_>,
+    ) -> Result<()> {
+        queue(initial, input, &self.fold, self.is_exclusive, output)
     }
 }
 
@@ -117,16 +143,27 @@ kernel_params! {
         input: Slice<'a>,
         output: SliceMut<'a>,
         fold: FoldParam,
+        initial: Option<Slice<'a>>,
         is_exclusive: u32,
         states: SliceMut<'a, u64>,
     }
 }
 
-fn queue(input: Slice<'_>, fold: &Fold, is_exclusive: bool, output: SliceMut<'_>) -> Result<()> {
+fn queue(
+    initial: Option<Slice<'_>>,
+    input: Slice<'_>,
+    fold: &Fold,
+    is_exclusive: bool,
+    output: SliceMut<'_>,
+) -> Result<()> {
     let (stream, len) = (input.stream(), input.capacity());
     let fold = fold.bind(input.dtype())?;
     output.dtype().require("the output", fold.initial.dtype())?;
     output.as_slice().require("the output", stream, len)?;
+    if let Some(initial) = initial {
+        initial.dtype().require("the initial value", output.dtype())?;
+        initial.require("the initial value", stream, 1)?;
+    }
     if len == 0 {
         return Ok(());
     }
@@ -139,6 +176,6 @@ fn queue(input: Slice<'_>, fold: &Fold, is_exclusive: bool, output: SliceMut<'_>
     let kernel = unsafe { kernels::load(stream, "scan.cu", name, shape) }?;
     let mut states = lookback::states(stream, shape.tiles(len), fold.total_bytes())?;
     let (states, is_exclusive) = (states.as_slice_mut(), is_exclusive.into());
-    let params = ScanParams { input, output, fold: fold.param, is_exclusive, states };
+    let params = ScanParams { input, output, fold: fold.param, initial, is_exclusive, states };
     kernel.launch(stream, shape.work(len), params)
 }

@@ -85,3 +85,18 @@ fn float_sums_are_accurate_and_have_the_same_bits_at_any_time_and_address(device
         exact += f64::from(item);
     }
 }
+
+#[apply(every_device)]
+fn a_graph_starts_from_a_value_on_the_device(device: Device) {
+    let stream = device.stream().unwrap();
+    let len = len_of_tiles(&device, "scan", DType::U32, 2);
+    let (ones, mut sums) = (stream.upload(&vec![1u32; len]).unwrap(), stream.alloc(len).unwrap());
+    let (scan, mut initial) = (Scan::exclusive(op::Sum), stream.scalar(0).unwrap());
+    let (graph, ()) = stream.capture(|| scan.run_from_into(&initial, &ones, &mut sums)).unwrap();
+    for start in [7, 1000] {
+        initial.set(start).unwrap();
+        graph.launch().unwrap();
+        assert!(sums.to_vec().unwrap().into_iter().eq((start..).take(len)));
+    }
+    assert_fails!(scan.run_from_into(&ones, &ones, &mut sums), Error::Length { expected: 1, .. });
+}
