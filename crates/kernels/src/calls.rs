@@ -81,6 +81,7 @@ fn merge(keys: &Buffer) -> Result<()> {
 }
 
 fn look_up(items: &Buffer) -> Result<()> {
+    prims::find(items, pred::gt(Dyn::from_bits(items.dtype(), 0)))?;
     let indices = prims::lower_bound(items, items)?;
     prims::scatter(items, &indices, prims::gather(items, &indices)?)?;
     for bins in [60_000, 50_000, 10_000, 256] {

@@ -22,7 +22,7 @@ static SOURCES: Library = library!("prims" in "src":
     "permute.cu",
     "reduce/grid.cuh", "reduce/reduce.cu",
     "scan.cu",
-    "search/bounds.cu",
+    "search/bounds.cu", "search/find.cu",
     "segments/copy.cu", "segments/expand.cu", "segments/path.cuh", "segments/plan.cuh",
     "segments/folder.cuh", "segments/measure.cu", "segments/reduce.cu", "segments/scan.cu",
     "segments/segments.cuh",

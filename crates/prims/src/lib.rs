@@ -62,7 +62,7 @@ pub use merge::{Merge, merge};
 pub use permute::{gather, gather_into, scatter};
 pub use reduce::{Reduce, argmax, argmax_into, argmin, argmin_into, reduce, reduce_into};
 pub use scan::{Scan, exclusive_scan, inclusive_scan};
-pub use search::{Search, lower_bound, upper_bound};
+pub use search::{Search, find, find_into, lower_bound, upper_bound};
 pub use segments::{
     SegmentedReduce, SegmentedScan, Segments, copy_segments, expand, expand_into,
     repeat_interleave, repeat_interleave_into,
@@ -70,3 +70,6 @@ pub use segments::{
 pub use sort::{Sort, argsort, sort};
 #[doc(hidden)]
 pub use tuning::tile_lens;
+
+/// The release of CCCL, as major and minor number, whose device-wide algorithms are covered.
+pub const CCCL_VERSION: (u32, u32) = (3, 0);

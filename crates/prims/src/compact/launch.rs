@@ -11,7 +11,7 @@ use crate::pred::{Test, comparison};
 use crate::{index, tuning};
 
 kernel_params! {
-    struct Criterion<'a> {
+    pub(crate) struct Criterion<'a> {
         stencil: Option<Slice<'a>>,
         bit_offset: usize,
         function: Packed,
@@ -41,16 +41,16 @@ kernel_params! {
 }
 
 /// Which items are kept: a policy of `judges.cuh`.
-pub(super) struct Judge<'a> {
-    name: Template,
+pub(crate) struct Judge<'a> {
+    pub(crate) name: Template,
     /// The type as which it reads the items, if it does.
-    item: Option<DType>,
-    criterion: Criterion<'a>,
+    pub(crate) item: Option<DType>,
+    pub(crate) criterion: Criterion<'a>,
 }
 
 impl<'a> Judge<'a> {
     /// Keeps what passes `test`. The items of `input` have `dtype` when they are tested.
-    pub(super) fn passing(test: &Test<'a>, input: Slice<'_>, dtype: DType) -> Result<Self> {
+    pub(crate) fn passing(test: &Test<'a>, input: Slice<'_>, dtype: DType) -> Result<Self> {
         let (stream, len) = (input.stream(), input.capacity());
         match *test {
             Test::Flags(flags) => {

@@ -6,6 +6,7 @@ mod partition;
 mod runs;
 mod select;
 
+pub(crate) use launch::{Criterion, Judge};
 pub use partition::{partition, partition_into, partition3, partition3_into};
 pub use runs::{Runs, run_length_encode, unique, unique_by_key};
 pub use select::{

@@ -43,7 +43,7 @@ pub fn bincount<T: Item>(values: impl AsSlice<T>, bins: usize) -> Result<Buffer<
     histogram(values, Bins::even(bins, 0..bins))
 }
 
-/// A histogram of integers or floats, in one channel or several.
+/// A histogram of integers or floats, in one channel or several. Bools count as their bytes.
 ///
 /// It is exact: a sample's bin is the one that real numbers would give, for every type. NaNs and
 /// samples outside all bins are ignored. There can be up to 2^30 bins in all. Scratch is 64 bytes

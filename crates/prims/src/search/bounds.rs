@@ -3,9 +3,11 @@
 use gpu_core::{DType, Error, Item, Result};
 use runtime::{AsSlice, AsSliceMut, Buffer, Slice, SliceMut, kernel_params};
 
-use crate::index;
-use crate::kernels::{self, moved_as};
-use crate::order::natural_order;
+use crate::comparison::Comparison;
+use crate::func::Comparator;
+use crate::function::Packed;
+use crate::index::IndexSliceMut;
+use crate::kernels::{self, Template};
 use crate::tuning::lookup::BOUNDS;
 
 /// For each needle, how many items of the sorted `haystack` are less than it. See [`Search`].
@@ -48,18 +50,18 @@ pub fn upper_bound<K: Item>(
 /// assert_eq!(bounds.to_vec()?, [2, 3, 2, 0]);
 /// # Ok::<(), warpwave::Error>(())
 /// ```
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 #[must_use]
 pub struct Search {
     is_upper: bool,
-    descending: bool,
+    comparison: Comparison,
     row_count: usize,
 }
 
 impl Search {
     /// Finds the first place where each needle could be inserted.
     pub fn lower_bound() -> Self {
-        Self { is_upper: false, descending: false, row_count: 1 }
+        Self { is_upper: false, comparison: Comparison::default(), row_count: 1 }
     }
 
     /// Finds the last place where each needle could be inserted.
@@ -68,8 +70,15 @@ impl Search {
     }
 
     /// The haystack is in descending order.
-    pub fn descending(self) -> Self {
-        Self { descending: true, ..self }
+    pub fn descending(mut self) -> Self {
+        self.comparison.descending = true;
+        self
+    }
+
+    /// The haystack is in the order of `less`, as after a sort with [`Sort::by`](crate::Sort::by).
+    pub fn by<K: Item>(mut self, less: Comparator<K>) -> Self {
+        self.comparison.set_comparator(less);
+        self
     }
 
     /// Cuts the capacities of haystack and needles into `row_count` equal rows each. A needle is
@@ -102,19 +111,18 @@ impl Search {
 
     fn queue(&self, haystack: Slice<'_>, needles: Slice<'_>, bounds: SliceMut<'_>) -> Result<()> {
         let (stream, len) = (needles.stream(), needles.capacity());
-        let less = natural_order(haystack.dtype(), self.descending)?;
+        let less = self.comparison.less(haystack.dtype())?;
         stream.require_same(haystack.stream(), "the haystack")?;
         needles.dtype().require("the needles", haystack.dtype())?;
         bounds.as_slice().require("the bounds", stream, len)?;
         let haystack_row_len = self.row_len("the haystack", haystack)?;
         let needle_row_len = self.row_len("the needles", needles)?;
-        index::require_fit("the bounds", bounds.dtype(), haystack_row_len.saturating_add(1))?;
+        let bounds = IndexSliceMut::new("the bounds", bounds, haystack_row_len.saturating_add(1))?;
         if len == 0 {
             return Ok(());
         }
 
-        let index = moved_as(Some(bounds.dtype()));
-        let name = format!("ww::SearchBounds<{less}, {index}>");
+        let name = Template::new("ww::SearchBounds").arg(less.item).arg(&less);
         // SAFETY: the types and capacities are checked above, and every search ends in bounds.
         let kernel = unsafe { kernels::load(stream, "search/bounds.cu", name, BOUNDS) }?;
         let params = BoundsParams {
@@ -122,6 +130,7 @@ impl Search {
             needles,
             haystack_row_len,
             needle_row_len,
+            less: less.arguments,
             is_upper: self.is_upper.into(),
             bounds,
         };
@@ -145,7 +154,8 @@ kernel_params! {
         needles: Slice<'a>,
         haystack_row_len: usize,
         needle_row_len: usize,
+        less: Packed,
         is_upper: u32,
-        bounds: SliceMut<'a>,
+        bounds: IndexSliceMut<'a>,
     }
 }

@@ -17,7 +17,7 @@ pub(crate) struct RowShape {
 
 impl RowShape {
     /// Whole rows of about `items` items a thread, for tiles of items of these `sizes`.
-    fn new(sizes: &[u32], items: u32, resident_blocks: u32) -> Self {
+    pub(super) fn new(sizes: &[u32], items: u32, resident_blocks: u32) -> Self {
         let row_len_of =
             |&size: &u32| if WIDEST_ACCESS.is_multiple_of(size) { WIDEST_ACCESS / size } else { 1 };
         let row_len = sizes.iter().map(row_len_of).min().unwrap_or(1);

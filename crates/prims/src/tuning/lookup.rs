@@ -2,9 +2,14 @@
 
 use gpu_core::Target;
 
+use super::compact::RowShape;
 use super::{Shape, is_large};
 
 pub(crate) const BOUNDS: Shape = Shape::new(256, 1, 4);
+
+pub(crate) fn find(tested_bytes: u32) -> RowShape {
+    RowShape::new(&[tested_bytes], 64 / tested_bytes, 4)
+}
 
 /// Its items are the words in which gather and scatter move.
 pub(crate) const PERMUTE: Shape = Shape::new(256, 4, 4);

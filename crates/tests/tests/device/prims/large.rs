@@ -140,6 +140,29 @@ fn compactions_and_runs_of_more_than_2_to_the_32_items_on_gpu() {
 }
 
 #[test]
+#[ignore = "needs a GPU with 5 GB: cargo xtask test --device D"]
+fn lookups_in_more_than_2_to_the_32_items_on_gpu() {
+    let mut config = DeviceConfig::from_env().unwrap();
+    config.allocator.all_managed = false;
+    let stream = open_with(&chosen().info().id, config).unwrap().stream().unwrap();
+    let len = BEYOND_32_BITS;
+    let mut items = residues(&stream, len);
+
+    let halves = prims::histogram(&items, prims::Bins::even(2, 0..251)).unwrap().to_vec().unwrap();
+    assert_eq!(halves, [count_below(len, 126), len - count_below(len, 126)].map(|n| n as u64));
+    let bytes = prims::Histogram::new(prims::Bins::even(1, 0..256));
+    assert_eq!(bytes.run(&items).unwrap().to_vec().unwrap(), [len as u64]);
+    assert_fails!(bytes.run_into(&items, stream.alloc::<u32>(1).unwrap()), Error::Type { .. });
+
+    let last = stream.upload(&[len as u64 - 1]).unwrap();
+    assert_eq!(prims::gather(&items, &last).unwrap().to_vec().unwrap(), [((len - 1) % 251) as u8]);
+    let marker = stream.upload(&[255u8]).unwrap();
+    prims::scatter(&marker, &last, &mut items).unwrap();
+    assert_eq!(prims::find(&items, pred::gt(250)).unwrap().read(), Ok(len as u64 - 1));
+    assert_eq!(prims::lower_bound(&items, &marker).unwrap().to_vec(), last.to_vec());
+}
+
+#[test]
 #[ignore = "needs a GPU: cargo xtask test --device D"]
 fn thousands_of_tiles_race_on_gpu() {
     let stream = chosen().stream().unwrap();

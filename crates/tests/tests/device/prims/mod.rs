@@ -2,6 +2,7 @@ mod by_key;
 mod compact;
 mod contracts;
 mod expand;
+mod find;
 mod fold;
 mod histogram;
 mod large;

@@ -1,10 +1,11 @@
+use crate::support::sorting::{Entry, noise};
 use crate::support::*;
 
 fn check(stream: &Stream, item: DType, index: DType, len: usize, seed: u64) {
     let context = format!("{len} x {item} by {index}");
     let mut random = fastrand::Rng::with_seed(seed);
     let reach = (len + 3).min(1 << (index.bits().min(32) - 1));
-    let table = Data::new(item, reach, Pattern::Wild, seed);
+    let table = noise(item, reach, seed);
 
     let picks: Vec<_> = (0..len).map(|_| random.usize(..reach)).collect();
     let found = prims::gather(table.upload(stream), Data::indices(index, &picks).upload(stream));
@@ -13,7 +14,7 @@ fn check(stream: &Stream, item: DType, index: DType, len: usize, seed: u64) {
     let mut places: Vec<_> = (0..reach).collect();
     random.shuffle(&mut places);
     places.truncate(len);
-    let input = Data::new(item, places.len(), Pattern::Wild, seed + 1);
+    let input = noise(item, places.len(), seed + 1);
     let (mut output, mut wanted) = (table.upload(stream), table);
     places.iter().zip(&input.items).for_each(|(&place, &item)| wanted.items[place] = item);
     let places = Data::indices(index, &places).upload(stream);
@@ -32,6 +33,26 @@ fn items_and_indices_of_every_size_around_tile_edges(device: Device) {
             indices.into_iter().for_each(|index| check(&stream, item, index, len, seed));
         }
     }
+}
+
+#[apply(every_device)]
+fn structs_move_whole_across_tile_edges(device: Device) {
+    let stream = device.stream().unwrap();
+    for len in [1, 341, 342, 2000] {
+        check(&stream, Entry::DTYPE, DType::U32, len, 1);
+        check(&stream, DType::U128, DType::U32, len, 2);
+    }
+}
+
+#[test]
+fn a_launch_with_fewer_blocks_than_tiles_is_complete() {
+    check(
+        &shared("emu:rdna,seed=3,max_blocks=2").stream().unwrap(),
+        DType::F32,
+        DType::U32,
+        5000,
+        1,
+    );
 }
 
 #[apply(every_device)]

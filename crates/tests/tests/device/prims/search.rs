@@ -1,6 +1,8 @@
 use warpwave::prims::Search;
+use warpwave::prims::func::Comparator;
 
 use crate::support::data::number;
+use crate::support::sorting::Entry;
 use crate::support::*;
 
 /// The bounds by counting, in a haystack that is sorted already.
@@ -53,6 +55,24 @@ fn any_needles_are_placed_like_the_reference(device: Device) {
 }
 
 #[apply(every_device)]
+fn structs_are_found_by_a_comparator(device: Device) {
+    let stream = device.stream().unwrap();
+    let entries = |groups: &[i16]| {
+        let entry = |&group| Entry { score: 0.5, group, tag: 1, id: 2 };
+        stream.upload(&groups.iter().map(entry).collect::<Vec<_>>()).unwrap()
+    };
+    // SAFETY: it reads only its operands, and is given no step of 0.
+    let less = unsafe { Comparator::<Entry>::new("a.group / step < b.group / step") };
+    let (less, needles) = (less.arg("step", 10i16), entries(&[15, 0, 99]));
+    let lower = Search::lower_bound().by(less.clone()).run(entries(&[3, 19, 11, 42]), &needles);
+    assert_eq!(lower.unwrap().to_vec().unwrap(), [1, 0, 4]);
+    let upper =
+        Search::upper_bound().by(less).descending().run(entries(&[42, 19, 11, 3]), &needles);
+    assert_eq!(upper.unwrap().to_vec().unwrap(), [3, 4, 0]);
+    assert_fails!(prims::lower_bound(&needles, &needles), Error::Type { .. });
+}
+
+#[apply(every_device)]
 fn each_row_of_needles_has_its_own_haystack(device: Device) {
     let stream = device.stream().unwrap();
     for (rows, haystack_len, needle_len) in [(7, 40, 55), (300, 3, 1), (2, 0, 3), (0, 0, 0)] {
@@ -90,6 +110,12 @@ fn a_graph_of_bounds_follows_both_lengths(device: Device) {
     }
 }
 
+#[test]
+fn a_launch_with_fewer_blocks_than_tiles_is_complete() {
+    let items = Data::new(DType::F32, 900, Pattern::Wild, 1);
+    check(&shared("emu:rdna,seed=3,max_blocks=2").stream().unwrap(), &items, &items, true, false);
+}
+
 #[apply(every_device)]
 fn an_unsorted_haystack_gives_bounds_within_it(device: Device) {
     let stream = device.stream().unwrap();
@@ -104,7 +130,7 @@ fn bad_operands_of_bounds_are_refused(device: Device) {
     let (three, floats) = (stream.upload(&[1u32, 2, 3]).unwrap(), stream.upload(&[1f32]).unwrap());
     let search = Search::lower_bound();
     for rows in [0, 2] {
-        assert_fails!(search.row_count(rows).run(&three, &three), Error::Invalid(_));
+        assert_fails!(search.clone().row_count(rows).run(&three, &three), Error::Invalid(_));
     }
     let (short, narrow) = (stream.alloc::<u32>(2).unwrap(), stream.alloc::<u16>(3).unwrap());
     assert_fails!(search.run_into(&three, &three, short), Error::Length { expected: 3, .. });
