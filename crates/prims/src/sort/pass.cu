@@ -125,9 +125,11 @@ struct RadixPass {
                                     Value (&values)[ITEMS]) {
     if (params.values_in.is_present())
       return load(&params.values_in[first], count, Value{}, values);
-    WW_UNROLL
-    for (u32 row = 0; row < ITEMS; ++row) {
-      values[row] = Value(first + Rank::first_item() + row * Rank::TEAM_SIZE);
+    if constexpr (IS_SAME<Value, Bits<Value>>) {
+      WW_UNROLL
+      for (u32 row = 0; row < ITEMS; ++row) {
+        values[row] = Value(first + Rank::first_item() + row * Rank::TEAM_SIZE);
+      }
     }
   }
 

@@ -8,6 +8,7 @@ mod histogram;
 mod large;
 mod layout;
 mod merge;
+mod own;
 mod permute;
 mod placed;
 mod query;
