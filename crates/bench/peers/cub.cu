@@ -7,6 +7,7 @@
 #include <cub/device/device_radix_sort.cuh>
 #include <cub/device/device_reduce.cuh>
 #include <cub/device/device_scan.cuh>
+#include <cub/device/device_segmented_reduce.cuh>
 #include <cub/device/device_select.cuh>
 
 #include <cstdint>
@@ -65,6 +66,14 @@ cudaError_t sum(Call& call) {
 }
 
 template <class T>
+cudaError_t sum_segments(Call& call) {
+  const int* offsets = call.input<int>(1);
+  return cub::DeviceSegmentedReduce::Sum(call.scratch, call.scratch_bytes, call.input<T>(0),
+                                         call.output<T>(0), call.len(1) - 1, offsets, offsets + 1,
+                                         call.stream);
+}
+
+template <class T>
 cudaError_t inclusive_sum(Call& call) {
   return cub::DeviceScan::InclusiveSum(call.scratch, call.scratch_bytes, call.input<T>(0),
                                        call.output<T>(0), call.len(), call.stream);
@@ -107,6 +116,7 @@ ENTRY(sort_keys_f32, sort_keys<float>)
 ENTRY(sort_pairs_u32, sort_pairs<u32>)
 ENTRY(sort_pairs_u64, sort_pairs<u64>)
 ENTRY(sum_f32, sum<float>)
+ENTRY(sum_segments_u32, sum_segments<u32>)
 ENTRY(inclusive_sum_f32, inclusive_sum<float>)
 ENTRY(select_flagged_u32, select_flagged<u32>)
 ENTRY(histogram_u8, histogram_of_bytes)

@@ -257,10 +257,10 @@ fn running_sums(items: &Buffer) -> Result<impl Iterator<Item = f32>> {
     }))
 }
 
-fn download<T: Element>(buffer: &Buffer) -> Result<Vec<T>> {
+pub(crate) fn download<T: Element>(buffer: &Buffer) -> Result<Vec<T>> {
     Ok(buffer.as_slice().typed()?.to_vec()?)
 }
 
-fn upload<T: Element>(beside: &Buffer, items: &[T]) -> Result<Buffer> {
+pub(crate) fn upload<T: Element>(beside: &Buffer, items: &[T]) -> Result<Buffer> {
     Ok(beside.stream().upload(items)?.erase())
 }

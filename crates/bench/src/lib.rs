@@ -13,6 +13,7 @@ pub mod first_sort;
 mod harness;
 mod peer;
 pub mod report;
+pub mod segmented;
 mod timer;
 mod workload;
 

@@ -6,6 +6,7 @@ use crate::algorithm::{
     Algorithm, ByteHistogram, InclusiveSum, MergeKeys, SelectFlagged, SortKeys, SortPairs, Sum,
 };
 use crate::data::Distribution;
+use crate::segmented::SumSegments;
 
 /// A problem, and how fast it should be solved.
 #[derive(Clone, Copy)]
@@ -42,6 +43,7 @@ pub static WORKLOADS: &[Workload] = &[
     row("pairs-u64", &SortPairs(U64), 28, 2.0, 2.7),
     row("sort-64k", &SortKeys(Distribution::uniform(U32)), 16, 1.3, 2.5),
     row("sort-1m", &SortKeys(Distribution::uniform(U32)), 20, 1.1, 2.0),
+    row("segsum-pareto", &SumSegments, 26, 10.0, 25.0),
     row("reduce", &Sum, 28, 0.98, 1.03),
     row("scan", &InclusiveSum, 28, 1.03, 1.28),
     row("select", &SelectFlagged, 28, 1.25, 1.6),
