@@ -17,7 +17,7 @@ use crate::tuning;
 ///
 /// The work is balanced for any sizes of segments. Terms keep their order, and are grouped by those
 /// sizes and the device alone, so floats give the same bits on every run. Scratch is 8 bytes a
-/// segment, or none for rows, and three results for each resident block.
+/// segment, or none for rows, and at most 136 bytes for each resident block.
 ///
 /// ```
 /// # use warpwave::prims::{op, Reduce, Segments};
@@ -142,7 +142,7 @@ fn queue(
         return Ok(());
     }
 
-    let shape = tuning::segments::fold(input.dtype().container_bytes().max(total_bytes));
+    let shape = tuning::segments::reduce(input.dtype().container_bytes().max(total_bytes));
     let goal = Template::new(goal).arg(bound.template);
     let name = Template::new("ww::SegmentedReduce").arg(goal).arg(shape.items);
     // SAFETY: the types and capacities are checked above, the scratch fits the shares, and both

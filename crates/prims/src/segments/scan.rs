@@ -15,7 +15,7 @@ use crate::tuning;
 ///
 /// The work is balanced for any sizes of segments. Terms keep their order, and are grouped by those
 /// sizes and the device alone, so floats give the same bits on every run. Scratch is 8 bytes a
-/// segment, or none for rows, and a result for each resident block.
+/// segment, or none for rows, and at most 64 bytes for each resident block.
 ///
 /// ```
 /// # use warpwave::prims::{op, Scan, Segments};
@@ -96,7 +96,7 @@ fn queue(
     }
 
     let total_bytes = fold.total_bytes();
-    let shape = tuning::segments::fold(input.dtype().container_bytes().max(total_bytes));
+    let shape = tuning::segments::scan(input.dtype().container_bytes().max(total_bytes));
     let name = Template::new("ww::SegmentedScan").arg(fold.template).arg(shape.items);
     // SAFETY: both slices have the kernel's types and one capacity, the scratch fits the shares, and
     // both launches find the offsets that were measured.
