@@ -15,7 +15,7 @@ const LENS: [usize; 7] = [1, 1 << 10, 1 << 14, 1 << 17, 1 << 22, 1 << 28, 1 << 3
 const VALUES: [DType; 4] = [DType::U8, DType::U16, DType::U32, DType::U64];
 
 const ALGORITHMS: &[fn(&Buffer) -> Result<()>] =
-    &[sort, merge, reduce, scan, segments, select, look_up, convert];
+    &[sort, merge, reduce, scan, segments, select, top_k, look_up, convert];
 
 pub(crate) fn make_all(stream: &Stream) -> Result<()> {
     let is_number =
@@ -122,6 +122,13 @@ fn segments(items: &Buffer) -> Result<()> {
     prims::expand(&indices, 1)?;
     prims::repeat_interleave(items, &indices, 1)?;
     prims::copy_segments(items, segments, &indices, like(items, items.dtype())?)
+}
+
+fn top_k(keys: &Buffer) -> Result<()> {
+    for k in [1, 1000, 1 << 13] {
+        prims::top_k(keys, k)?;
+    }
+    Ok(())
 }
 
 fn select(items: &Buffer) -> Result<()> {

@@ -30,6 +30,8 @@ static SOURCES: Library = library!("prims" in "src":
     "sort/fields.cuh", "sort/indirect.cu",
     "sort/merging/classify.cu", "sort/merging/pass.cu", "sort/merging/plan.cuh",
     "sort/merging/tiles.cu",
+    "topk/few.cu", "topk/many.cu", "topk/plan.cuh", "topk/problem.cuh", "topk/radix_select.cuh",
+    "topk/shortlist.cuh", "topk/tiny.cu",
 );
 
 /// A kernel's C++ name with its template arguments, and the definitions that those need.

@@ -45,6 +45,7 @@ mod scan;
 mod search;
 mod segments;
 mod sort;
+mod topk;
 mod tuning;
 
 pub use by_key::{ScanByKey, exclusive_scan_by_key, inclusive_scan_by_key, reduce_by_key};
@@ -68,6 +69,7 @@ pub use segments::{
     repeat_interleave, repeat_interleave_into,
 };
 pub use sort::{Sort, argsort, sort};
+pub use topk::{TopK, kth_value, top_k};
 #[doc(hidden)]
 pub use tuning::tile_lens;
 

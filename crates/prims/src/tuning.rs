@@ -7,6 +7,7 @@ pub(crate) mod compact;
 pub(crate) mod lookup;
 pub(crate) mod merge_sort;
 pub(crate) mod segments;
+pub(crate) mod topk;
 
 pub(crate) mod fold;
 

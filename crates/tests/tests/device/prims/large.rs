@@ -1,41 +1,65 @@
 //! Sizes at which a GPU is full of blocks, and at which 32 bits no longer count the items.
+//!
+//! The data is made and checked on the device. Item `i` is the byte `i % 251`, so every result has
+//! a closed form.
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use warpwave::kernel::{Kernel, KernelSpec, Work, kernel_params};
 use warpwave::prims::func::Equality;
+use warpwave::prims::{Segments, TopK};
 
 use crate::support::*;
 
 const BEYOND_32_BITS: usize = (1 << 32) + 12_345;
 
+const PERIOD: usize = 251;
+
+/// Sets each item to `FORMULA`, and counts those that it had to change.
 const SOURCE: &str = r"
-struct Residues {
-  struct Params { ww::Span<ww::u8> items; };
+struct Impose {
+  struct Params { ww::Span<ww::u8> items; ww::u64 len; ww::Span<ww::u64> changed; };
   struct Shared {};
   static WW_DEVICE void run(const Params& params, Shared&) {
+    const ww::u64 len = params.len;
     const ww::u64 first = ww::u64(ww::block_index()) * ww::BLOCK_THREADS + ww::thread_index();
     const ww::u64 stride = ww::u64(ww::block_count()) * ww::BLOCK_THREADS;
-    for (ww::u64 i = first; i < params.items.size(); i += stride) params.items[i] = i % 251;
+    ww::u64 changed = 0;
+    for (ww::u64 i = first; i < params.items.size(); i += stride) {
+      const ww::u8 wanted = ww::u8(FORMULA);
+      changed += params.items[i] != wanted;
+      params.items[i] = wanted;
+    }
+    if (changed != 0) ww::atomic_add(params.changed.data, changed);
   }
 };";
 
 kernel_params! {
-    struct ResiduesParams<'a> { items: SliceMut<'a, u8> }
+    struct ImposeParams<'a> { items: SliceMut<'a, u8>, len: usize, changed: SliceMut<'a, u64> }
 }
 
-/// Item `i` is `i % 251`, so every result has a closed form.
-fn residues(stream: &Stream, len: usize) -> Buffer<u8> {
-    let spec = KernelSpec::new("Residues", SOURCE, 256);
+/// Sets item `i` to `formula`, a C++ expression of `i` and `len`. Gives how many were different.
+fn impose(items: &mut Buffer<u8>, formula: &str, len: usize) -> u64 {
+    let stream = items.stream().clone();
+    let spec = KernelSpec::new("Impose", SOURCE.replace("FORMULA", formula), 256);
     // SAFETY: the kernel stays below the slice's length.
-    let kernel: Kernel<ResiduesParams> = unsafe { stream.device().kernel(&spec) }.unwrap();
+    let kernel: Kernel<ImposeParams> = unsafe { stream.device().kernel(&spec) }.unwrap();
+    let work = Work::items(items.capacity() as u64, 1 << 14).per_multiprocessor(8);
+    let mut changed = stream.scalar(0u64).unwrap();
+    let params = ImposeParams { items: items.as_slice_mut(), len, changed: changed.as_slice_mut() };
+    kernel.launch(&stream, work, params).unwrap();
+    changed.read().unwrap()
+}
+
+fn residues(stream: &Stream, len: usize) -> Buffer<u8> {
     let mut items = stream.alloc(len).unwrap();
-    let params = ResiduesParams { items: items.as_slice_mut() };
-    kernel.launch(stream, Work::items(len as u64, 1 << 14), params).unwrap();
+    impose(&mut items, "i % 251", len);
     items
 }
 
 /// The items of `residues(len)` that are less than `value`.
 fn count_below(len: usize, value: usize) -> usize {
-    len / 251 * value + (len % 251).min(value)
+    len / PERIOD * value + (len % PERIOD).min(value)
 }
 
 fn sum_of_first(len: usize) -> u8 {
@@ -46,56 +70,128 @@ fn item_at(items: &Buffer<u8>, index: usize) -> u8 {
     items.slice(index..=index).unwrap().to_vec().unwrap()[0]
 }
 
-/// Asserts that `sorted` holds the items of `residues(len)`, each `copies` times.
-fn assert_sorted_residues(sorted: &Buffer<u8>, len: usize, copies: usize) {
-    for value in 0..251 {
-        let run = copies * count_below(len, value)..copies * count_below(len, value + 1);
-        let run = sorted.slice(run).unwrap();
-        let bounds = [op::Min, op::Max].map(|op| prims::reduce(run, op).unwrap().read().unwrap());
-        assert_eq!(bounds, [value as u8; 2]);
+/// The formula of item `index` of the sorted `residues(len)`. The first `len % 251` values have one
+/// copy more than the others.
+fn sorted_residue(index: &str) -> String {
+    format!(
+        "{index} < len % 251 * (len / 251 + 1) ? {index} / (len / 251 + 1) : ({index} - len % 251) / (len / 251)"
+    )
+}
+
+/// A stream with plain device memory, which no other large test uses meanwhile.
+struct Roomy {
+    stream: Stream,
+    _turn: MutexGuard<'static, ()>,
+}
+
+impl Roomy {
+    fn new(bytes: usize) -> Self {
+        static TURN: Mutex<()> = Mutex::new(());
+        let turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut config = DeviceConfig::from_env().unwrap();
+        config.allocator.all_managed = false;
+        let device = open_with(&chosen().info().id, config).unwrap();
+        let (needed, free) = (bytes as u64 >> 20, device.memory_info().unwrap().free >> 20);
+        assert!(
+            needed <= free,
+            "{device} has too little memory for this test: it needs {needed} MiB, and {free} are free"
+        );
+        Self { stream: device.stream().unwrap(), _turn: turn }
     }
 }
 
-#[test]
-#[ignore = "needs a GPU with 20 GB: cargo xtask test --device D"]
-fn more_than_2_to_the_32_items_on_gpu() {
-    let mut config = DeviceConfig::from_env().unwrap();
-    config.allocator.all_managed = false;
-    let stream = open_with(&chosen().info().id, config).unwrap().stream().unwrap();
-    let len = BEYOND_32_BITS;
-    let mut items = residues(&stream, len);
+#[rstest_reuse::template]
+#[rstest]
+#[case::below_2_to_the_31_on_gpu((1 << 31) - 3)]
+#[case::past_2_to_the_32_on_gpu(BEYOND_32_BITS)]
+#[ignore = "needs a GPU with 14 GiB: cargo xtask test --device D"]
+fn large_lens(#[case] len: usize) {}
 
+#[apply(large_lens)]
+fn reduce(len: usize) {
+    let Roomy { stream, .. } = &Roomy::new(len + len / 8);
+    let mut items = residues(stream, len);
     assert_eq!(prims::reduce(&items, op::Sum).unwrap().read(), Ok(sum_of_first(len)));
-    let sums = prims::exclusive_scan(&items, op::Sum).unwrap();
-    for index in [(1 << 31) - 1, 1 << 31, 1 << 32, len - 1] {
-        assert_eq!(item_at(&sums, index), sum_of_first(index));
-    }
-    drop(sums);
-
-    let all = prims::select(&items, pred::le(250)).unwrap();
-    assert_eq!((all.read_len().unwrap(), item_at(&all, len - 1)), (len, ((len - 1) % 251) as u8));
-    drop(all);
-    assert_eq!(prims::select(&items, pred::lt(200)).unwrap().read_len(), Ok(count_below(len, 200)));
-
-    prims::sort(&mut items).unwrap();
-    assert_sorted_residues(&items, len, 1);
-    stream.device().allocator().trim().unwrap();
-    assert_sorted_residues(&prims::merge(&items, &items).unwrap(), len, 2);
 
     items.slice_mut(len - 2..).unwrap().fill_bytes(255).unwrap();
     assert_eq!(prims::argmax(&items).unwrap().1.read(), Ok(len as u64 - 2));
-    let (value, narrow_index) = (stream.scalar(0u8).unwrap(), stream.scalar(0u32).unwrap());
-    assert_fails!(prims::argmax_into(&items, value, narrow_index), Error::Type { .. });
+    let (value, narrow_index) = (stream.scalar(0u8).unwrap(), stream.scalar(0i32).unwrap());
+    assert_eq!(prims::argmax_into(&items, value, narrow_index).is_ok(), len <= 1 << 31);
+}
+
+#[apply(large_lens)]
+fn scan(len: usize) {
+    let Roomy { stream, .. } = &Roomy::new(2 * len + len / 8);
+    let mut sums = prims::exclusive_scan(residues(stream, len), op::Sum).unwrap();
+    let formula = "i / 251 * (250 * 251 / 2) + (i % 251) * (i % 251 - 1) / 2";
+    assert_eq!(impose(&mut sums, formula, len), 0);
+}
+
+#[apply(large_lens)]
+fn select(len: usize) {
+    let Roomy { stream, .. } = &Roomy::new(2 * len + len / 8);
+    let items = residues(stream, len);
+    for bound in [200, PERIOD] {
+        let mut kept = prims::select(&items, pred::lt(bound as u8)).unwrap();
+        assert_eq!(kept.read_len(), Ok(count_below(len, bound)));
+        assert_eq!(impose(&mut kept, "i % len", bound), 0);
+    }
+}
+
+#[apply(large_lens)]
+fn sort(len: usize) {
+    let Roomy { stream, .. } = &Roomy::new(3 * len);
+    let mut items = residues(stream, len);
+    prims::sort(&mut items).unwrap();
+    assert_eq!(impose(&mut items, &sorted_residue("i"), len), 0);
+}
+
+#[apply(large_lens)]
+fn merge(len: usize) {
+    // First the output has about the length, and then each input.
+    for len in [len / 2, len] {
+        let Roomy { stream, .. } = &Roomy::new(3 * len + len / 8);
+        let mut sorted = stream.alloc(len).unwrap();
+        impose(&mut sorted, &sorted_residue("i"), len);
+        let mut merged = prims::merge(&sorted, &sorted).unwrap();
+        assert_eq!(merged.capacity(), 2 * len);
+        assert_eq!(impose(&mut merged, &sorted_residue("i / 2"), len), 0);
+    }
+}
+
+#[apply(large_lens)]
+fn top_k(len: usize) {
+    let Roomy { stream, .. } = &Roomy::new(len + len / 8);
+    let mut items = residues(stream, len);
+
+    // The last copy of a value near the median.
+    let (value, index) = prims::kth_value(&items, count_below(len, 126)).unwrap();
+    let last_copy = (len - 1 - 125) / PERIOD * PERIOD + 125;
+    assert_eq!((value.read(), index.read()), (Ok(125), Ok(last_copy as u64)));
+
+    let peaks = [len / 2, len - 2, len - 1];
+    for peak in peaks {
+        items.slice_mut(peak..=peak).unwrap().set(255).unwrap();
+    }
+    for k in [1000, 100_000] {
+        let (top, indices) = prims::top_k(&items, k).unwrap();
+        let wanted = peaks.into_iter().chain((250..).step_by(PERIOD)).take(k);
+        assert!(indices.to_vec().unwrap().into_iter().eq(wanted.map(|index| index as u64)));
+        assert_eq!(top.to_vec().unwrap(), [vec![255; 3], vec![250; k - 3]].concat());
+    }
+
+    let offsets = stream.upload(&[0, 7, len as u64 - 1, len as u64]).unwrap();
+    let (_, indices) = TopK::largest(2).segments(Segments::offsets(&offsets)).run(&items).unwrap();
+    let wanted = [6, 5, peaks[0], peaks[1], peaks[2], usize::MAX].map(|index| index as u64);
+    assert_eq!(indices.to_vec().unwrap(), wanted);
 }
 
 #[test]
 #[ignore = "needs a GPU with 12 GB: cargo xtask test --device D"]
 fn compactions_and_runs_of_more_than_2_to_the_32_items_on_gpu() {
-    let mut config = DeviceConfig::from_env().unwrap();
-    config.allocator.all_managed = false;
-    let stream = open_with(&chosen().info().id, config).unwrap().stream().unwrap();
     let (len, periods) = (BEYOND_32_BITS, BEYOND_32_BITS / 251);
-    let mut items = residues(&stream, len);
+    let Roomy { stream, .. } = &Roomy::new(2 * len + len / 2);
+    let mut items = residues(stream, len);
     let (mut output, mut count) = (stream.alloc::<u8>(len).unwrap(), stream.scalar(0u64).unwrap());
 
     let mut indices = stream.alloc::<u64>(periods).unwrap();

@@ -21,3 +21,4 @@ mod sort;
 mod sort_by;
 mod sort_fields;
 mod sort_segments;
+mod topk;
