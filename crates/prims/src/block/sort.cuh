@@ -68,7 +68,7 @@ class BlockSort {
     const u32 middle = begin + (ITEMS << level);
     const RunPair runs{begin, middle, middle, min(middle + (ITEMS << level), end)};
     const bool has_work = max(first(), middle) < end;
-    Own own;
+    Own own{};
     block_barrier();
     if (has_work) {
       merge_serially(keys_, runs, first() - begin, less, own.keys, own.origins);

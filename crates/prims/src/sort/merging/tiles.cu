@@ -43,7 +43,7 @@ struct SortTiles {
       Value values[HAS_VALUES ? TILE_ITEMS : 1];
     };
     u16 origins[HAS_VALUES ? Sorter::ROOM : 1];
-    Placement placements[BLOCK_THREADS];
+    Placement placements[BLOCK_THREADS];  // By group.
   };
 
   // What this thread's group sorts.
@@ -90,9 +90,10 @@ struct SortTiles {
   }
 
   static WW_DEVICE void sort(const Params& params, Shared& shared, const Job& job) {
-    const Placement own(job.items, (thread_index() & ~0u << job.levels) * ITEMS);
-    shared.placements[thread_index()] = own;
-    wave_barrier();
+    const u32 group = thread_index() >> job.levels;
+    const Placement own(job.items, (group << job.levels) * ITEMS);
+    if (thread_index() == group << job.levels) shared.placements[group] = own;
+    block_barrier();
 
     // Sort the keys.
     load(shared, job, params.keys_in, shared.keys);
@@ -133,14 +134,16 @@ struct SortTiles {
       for (u32 row = 0; row < ITEMS; ++row) {
         const u32 place = first + row * WAVE_SIZE;
         const Placement placement = placement_of(place);
-        if (place < placement.end()) visit(row, place, placement.index(first) + row * WAVE_SIZE);
+        if (i32(row * WAVE_SIZE) < i32(placement.end() - first)) {
+          visit(row, place, placement.index(first) + row * WAVE_SIZE);
+        }
       }
     };
     if (1u << job.levels >= WAVE_SIZE) {
-      const Placement of_wave = shared.placements[thread_index()];
+      const Placement of_wave = shared.placements[thread_index() >> job.levels];
       visit_rows([&](u32) { return of_wave; });
     } else {
-      visit_rows([&](u32 place) { return shared.placements[place / ITEMS]; });
+      visit_rows([&](u32 place) { return shared.placements[(place >> job.levels) / ITEMS]; });
     }
   }
 
