@@ -16,9 +16,10 @@ pub(crate) const BLIND_ROUNDS: u32 = 4;
 pub(crate) fn shapes(target: &Target, key_bytes: u32, value_bytes: u32) -> (Shape, Shape) {
     // Just over a power of two, so that segments of such a length fill their threads.
     let (items, resident_pieces) = match (key_bytes, value_bytes) {
-        (..=4, 0) => (33, 4),
-        (..=4, ..=4) => (17, 4),
-        (..=8, 0) | (..=4, ..=8) => (17, 3),
+        (..=4, 0) => (33, 3),
+        (4, 4) => (17, 4),
+        (..=4, ..=4) | (..=8, 0) => (17, 3),
+        (..=4, ..=8) => (17, 2),
         (..=8, ..=8) => (9, 4),
         (..=16, ..=16) => (5, 4),
         _ => (3, 2),
