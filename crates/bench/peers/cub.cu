@@ -4,10 +4,13 @@
 // needs. Lengths are 32-bit, which selects CUB's fastest kernels.
 #include <cub/device/device_histogram.cuh>
 #include <cub/device/device_merge.cuh>
+#include <cub/device/device_merge_sort.cuh>
 #include <cub/device/device_radix_sort.cuh>
 #include <cub/device/device_reduce.cuh>
 #include <cub/device/device_scan.cuh>
+#include <cub/device/device_segmented_radix_sort.cuh>
 #include <cub/device/device_segmented_reduce.cuh>
+#include <cub/device/device_segmented_sort.cuh>
 #include <cub/device/device_select.cuh>
 
 #include <cstdint>
@@ -57,6 +60,30 @@ cudaError_t sort_pairs(Call& call) {
   return cub::DeviceRadixSort::SortPairs(call.scratch, call.scratch_bytes, call.input<T>(0),
                                          call.output<T>(0), call.input<T>(1), call.output<T>(1),
                                          call.len(), 0, 8 * sizeof(T), call.stream);
+}
+
+template <class Key>
+cudaError_t merge_sort(Call& call) {
+  return cub::DeviceMergeSort::SortKeysCopy(call.scratch, call.scratch_bytes, call.input<Key>(0),
+                                            call.output<Key>(0), call.len(), cuda::std::less<>{},
+                                            call.stream);
+}
+
+template <class T>
+cudaError_t segmented_sort(Call& call) {
+  const int* offsets = call.input<int>(2);
+  return cub::DeviceSegmentedSort::StableSortPairs(
+      call.scratch, call.scratch_bytes, call.input<T>(0), call.output<T>(0), call.input<T>(1),
+      call.output<T>(1), call.len(), call.len(2) - 1, offsets, offsets + 1, call.stream);
+}
+
+template <class T>
+cudaError_t segmented_radix_sort(Call& call) {
+  const int* offsets = call.input<int>(2);
+  return cub::DeviceSegmentedRadixSort::SortPairs(
+      call.scratch, call.scratch_bytes, call.input<T>(0), call.output<T>(0), call.input<T>(1),
+      call.output<T>(1), call.len(), call.len(2) - 1, offsets, offsets + 1, 0, 8 * sizeof(T),
+      call.stream);
 }
 
 template <class T>
@@ -115,6 +142,9 @@ ENTRY(sort_keys_u64, sort_keys<u64>)
 ENTRY(sort_keys_f32, sort_keys<float>)
 ENTRY(sort_pairs_u32, sort_pairs<u32>)
 ENTRY(sort_pairs_u64, sort_pairs<u64>)
+ENTRY(merge_sort_u32, merge_sort<u32>)
+ENTRY(segmented_sort_u32, segmented_sort<u32>)
+ENTRY(segmented_radix_sort_u32, segmented_radix_sort<u32>)
 ENTRY(sum_f32, sum<float>)
 ENTRY(sum_segments_u32, sum_segments<u32>)
 ENTRY(inclusive_sum_f32, inclusive_sum<float>)

@@ -11,6 +11,7 @@ pub mod convert;
 pub mod data;
 pub mod first_sort;
 mod harness;
+pub mod merge_sort;
 mod peer;
 pub mod report;
 pub mod segmented;

@@ -6,6 +6,7 @@ use crate::algorithm::{
     Algorithm, ByteHistogram, InclusiveSum, MergeKeys, SelectFlagged, SortKeys, SortPairs, Sum,
 };
 use crate::data::Distribution;
+use crate::merge_sort::{SortByComparator, SortSegments};
 use crate::segmented::SumSegments;
 
 /// A problem, and how fast it should be solved.
@@ -43,10 +44,15 @@ pub static WORKLOADS: &[Workload] = &[
     row("pairs-u64", &SortPairs(U64), 28, 2.0, 2.7),
     row("sort-64k", &SortKeys(Distribution::uniform(U32)), 16, 1.3, 2.5),
     row("sort-1m", &SortKeys(Distribution::uniform(U32)), 20, 1.1, 2.0),
+    row("segsort-32", &SortSegments::Every(32), 26, 2.5, 5.0),
+    row("segsort-1k", &SortSegments::Every(1 << 10), 26, 4.0, 8.0),
+    row("segsort-128k", &SortSegments::Every(1 << 17), 26, 1.5, 2.5),
+    row("segsort-pareto", &SortSegments::Pareto, 26, 3.0, 6.0),
     row("segsum-pareto", &SumSegments, 26, 10.0, 25.0),
     row("reduce", &Sum, 28, 0.98, 1.03),
     row("scan", &InclusiveSum, 28, 1.03, 1.28),
     row("select", &SelectFlagged, 28, 1.25, 1.6),
     row("merge", &MergeKeys, 28, 1.0, 1.1),
+    row("merge-sort", &SortByComparator, 28, 1.1, 1.8),
     row("histogram", &ByteHistogram, 28, 1.0, 1.8),
 ];

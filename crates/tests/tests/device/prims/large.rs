@@ -147,6 +147,14 @@ fn sort(len: usize) {
 }
 
 #[apply(large_lens)]
+fn segmented_sort(len: usize) {
+    let Roomy { stream, .. } = &Roomy::new(2 * len + len / 8);
+    let (mut items, whole) = (residues(stream, len), stream.upload(&[0, len as u64]).unwrap());
+    Sort::new().segments(prims::Segments::offsets(&whole)).keys(&mut items).unwrap();
+    assert_eq!(impose(&mut items, &sorted_residue("i"), len), 0);
+}
+
+#[apply(large_lens)]
 fn merge(len: usize) {
     // First the output has about the length, and then each input.
     for len in [len / 2, len] {

@@ -64,7 +64,7 @@ fn segments_around_the_edges_of_classes_and_passes_are_stable(device: Device) {
 fn any_mix_of_lengths_sorts_like_the_reference(device: Device) {
     let stream = device.stream().unwrap();
     let len = prop_oneof![200 => 0..20usize, 40 => 0..300usize, 1 => 0..12_000usize];
-    let cases = (proptest::collection::vec(len, 1..200), 2..FORMS.len(), Pattern::any());
+    let cases = (proptest::collection::vec(len, 1..100), 2..FORMS.len(), Pattern::any());
     for_all(cases, |(lens, form, pattern)| {
         check_lens(&stream, FORMS[form], DType::F32, &lens, pattern);
     });

@@ -1,0 +1,85 @@
+//! The workloads of the merge sort: a comparator, and segments.
+
+use anyhow::Result;
+use warpwave::prims::func::Comparator;
+use warpwave::prims::{Segments, Sort};
+use warpwave::{Buffer, DType, Stream};
+
+use crate::algorithm::{Algorithm, SortKeys, SortPairs, download, upload};
+use crate::data::Distribution;
+use crate::segmented::pareto_offsets;
+
+const UNIFORM_KEYS: SortKeys = SortKeys(Distribution::uniform(DType::U32));
+
+/// Sorts uniform `u32` keys with a comparator.
+pub struct SortByComparator;
+
+// SAFETY: the entry writes as many `u32` as it reads.
+unsafe impl Algorithm for SortByComparator {
+    fn inputs(&self, stream: &Stream, len: usize) -> Result<Vec<Buffer>> {
+        UNIFORM_KEYS.inputs(stream, len)
+    }
+
+    fn run(&self, inputs: &[Buffer], outputs: &mut [Buffer]) -> Result<()> {
+        // SAFETY: it reads only its operands.
+        let less = unsafe { Comparator::<u32>::new("a < b") };
+        Ok(Sort::new().by(less).keys_into(&inputs[0], &mut outputs[0])?)
+    }
+
+    fn peer(&self) -> String {
+        "merge_sort_u32".to_owned()
+    }
+
+    fn reference(&self, inputs: &[Buffer]) -> Result<Vec<Buffer>> {
+        UNIFORM_KEYS.reference(inputs)
+    }
+}
+
+/// Sorts uniform `u32` pairs within segments that offsets give.
+pub enum SortSegments {
+    /// Segments of this length.
+    Every(usize),
+    /// The segments of [`pareto_offsets`].
+    Pareto,
+}
+
+// SAFETY: all are `u32`, the pairs have one length, and the offsets rise to it.
+unsafe impl Algorithm for SortSegments {
+    fn inputs(&self, stream: &Stream, len: usize) -> Result<Vec<Buffer>> {
+        let mut inputs = SortPairs(DType::U32).inputs(stream, len)?;
+        inputs.push(match *self {
+            Self::Every(step) => {
+                let offsets = (0..len).step_by(step).chain([len]).map(u32::try_from);
+                upload(&inputs[0], &offsets.collect::<Result<Vec<_>, _>>()?)?
+            }
+            Self::Pareto => pareto_offsets(stream, len)?,
+        });
+        Ok(inputs)
+    }
+
+    fn outputs(&self, inputs: &[Buffer]) -> Result<Vec<Buffer>> {
+        SortPairs(DType::U32).outputs(&inputs[..2])
+    }
+
+    fn run(&self, inputs: &[Buffer], outputs: &mut [Buffer]) -> Result<()> {
+        let [keys, values] = outputs.get_disjoint_mut([0, 1])?;
+        let sort = Sort::new().segments(Segments::offsets(&inputs[2]));
+        Ok(sort.pairs_into(&inputs[0], &inputs[1], keys, values)?)
+    }
+
+    /// CUB's radix sort is its faster one for long segments.
+    fn peer(&self) -> String {
+        let is_long = matches!(self, Self::Every(100_000..));
+        if is_long { "segmented_radix_sort_u32" } else { "segmented_sort_u32" }.to_owned()
+    }
+
+    fn reference(&self, inputs: &[Buffer]) -> Result<Vec<Buffer>> {
+        let (keys, values) = (download::<u32>(&inputs[0])?, download::<u32>(&inputs[1])?);
+        let mut pairs: Vec<_> = keys.into_iter().zip(values).collect();
+        for ends in download::<u32>(&inputs[2])?.windows(2) {
+            pairs[ends[0] as usize..ends[1] as usize].sort_by_key(|&(key, _)| key);
+        }
+        let (keys, values): (Vec<_>, Vec<_>) = pairs.into_iter().unzip();
+        Ok(vec![upload(&inputs[0], &keys)?, upload(&inputs[0], &values)?])
+    }
+}
