@@ -20,6 +20,7 @@ struct TopFew {
   };
 
   struct Shared {
+    topk::Job job;
     topk::Shortlist<Less, ITEMS> best;
     topk::Arrival arrival;
   };
@@ -28,30 +29,29 @@ struct TopFew {
     const auto& problem = params.problem;
     problem.report_len();
     shared.best.prepare();
-    params.plan.for_each_job(problem, [&](const topk::Job& job) {
+    params.plan.for_each_job(problem, shared.job, [&](const topk::Job& job) {
       const u32 k = u32(problem.wanted(job.range));
-      const u64 lists = job.first_chunk * k;
-      const Range own = job.positions();
-      const Key* keys = problem.keys.data + job.range.begin + own.begin;
-      u32 len = u32(own.size());
+      const Key* keys = problem.keys.data + job.range.begin + job.positions.begin;
+      u32 len = u32(job.positions.size());
 
       // The second round, if there is one, searches the lists. One call keeps the code small.
       for (bool must_list = job.is_split();; must_list = false) {
         shared.best.search(problem.order(), keys, len, k);
         if (!must_list) break;
         for (u32 rank = thread_index(); rank < k; rank += BLOCK_THREADS) {
-          const u64 slot = lists + u64(job.part) * k + rank;
+          const u64 slot = (job.first_chunk + job.part) * k + rank;
           params.list_keys[slot] = keys[shared.best.position(rank)];
-          params.list_positions[slot] = own.begin + shared.best.position(rank);
+          params.list_positions[slot] = job.positions.begin + shared.best.position(rank);
         }
         if (!shared.arrival.is_last(params.plan, job)) return;
-        keys = &params.list_keys[lists];
+        keys = &params.list_keys[job.first_chunk * k];
         len = job.parts * k;
       }
 
       for (u32 rank = thread_index(); rank < k; rank += BLOCK_THREADS) {
         const u32 found = shared.best.position(rank);
-        const u64 position = job.is_split() ? params.list_positions[lists + found] : found;
+        const u64 slot = job.first_chunk * k + found;
+        const u64 position = job.is_split() ? params.list_positions[slot] : found;
         problem.write(job.segment, job.range, rank, position);
       }
       problem.pad(job.segment, job.range, thread_index(), BLOCK_THREADS);

@@ -16,7 +16,7 @@ template <u32 ITEMS, class Less, class Visit>
 WW_DEVICE void for_each_ordinal(const Problem<Less>& problem, const Job& job, Visit visit) {
   using Key = typename Less::Key;
   using Keys = WideTile<Key, ITEMS>;
-  const Range own = job.positions();
+  const Range& own = job.positions;
   const Key* source = problem.keys.data + job.range.begin + own.begin;
   const Less order = problem.order();
   const Tiling<Keys> tiling(source, u32(own.size()));
@@ -44,6 +44,7 @@ struct NarrowCut {
   };
 
   struct Shared {
+    topk::Job job;
     topk::RadixSelect select;
     topk::Arrival arrival;
     BlockScan<u64> scan;
@@ -51,7 +52,7 @@ struct NarrowCut {
 
   static WW_DEVICE void run(const Params& params, Shared& shared) {
     shared.select.clear();
-    params.plan.for_each_job(params.problem, [&](const topk::Job& job) {
+    params.plan.for_each_job(params.problem, shared.job, [&](const topk::Job& job) {
       if (!job.is_split()) return;
       if (params.unknown_bits == 0) {
         tally(params, shared, job);
@@ -90,7 +91,6 @@ struct NarrowCut {
       better += ordinal < kth;
       tied += ordinal == kth;
     });
-    block_barrier();
     const u64 both = shared.scan.reduce(u64(tied) << 32 | better, Sum{});
     if (thread_index() == 0) {
       topk::Chunk& own = params.plan.chunk(job.first_chunk + job.part);
@@ -112,6 +112,7 @@ struct GatherTop {
   };
 
   struct Shared {
+    topk::Job job;
     topk::RadixSelect select;
     BlockScan<u64> wide_scan;
     BlockScan<u32> scan;
@@ -127,7 +128,7 @@ struct GatherTop {
     const auto& problem = params.problem;
     problem.report_len();
     shared.select.clear();
-    params.plan.for_each_job(problem, [&](const topk::Job& job) {
+    params.plan.for_each_job(problem, shared.job, [&](const topk::Job& job) {
       problem.pad(job.segment, job.range, job.part * BLOCK_THREADS + thread_index(),
                   job.parts * BLOCK_THREADS);
       if (job.range.size() <= problem.first_rank) return;
@@ -140,8 +141,9 @@ struct GatherTop {
         if (!has_results(problem, job, kth, earlier, chunks[job.part])) return;
       }
       while (kth.unknown_bits > 0) {
-        topk::for_each_ordinal<ITEMS>(problem, job,
-                                      [&](Key ordinal) { shared.select.count(kth, ordinal); });
+        // Half tiles, as this kernel has fewer registers to spare.
+        topk::for_each_ordinal<ITEMS / 2>(problem, job,
+                                          [&](Key ordinal) { shared.select.count(kth, ordinal); });
         block_barrier();
         shared.select.narrow(kth, problem.wanted(job.range));
       }
@@ -176,7 +178,7 @@ struct GatherTop {
   static WW_DEVICE void gather(const topk::Problem<Less>& problem, Shared& shared,
                                const topk::Job& job, const topk::Cut<Key>& kth, Counts earlier) {
     static_assert(Keys::ITEMS < 1 << 16, "two counts of a tile must fit one word");
-    const Range own = job.positions();
+    const Range& own = job.positions;
     const Key* source = problem.keys.data + job.range.begin + own.begin;
     const Less order = problem.order();
     const topk::Tiling<Keys> tiling(source, u32(own.size()));

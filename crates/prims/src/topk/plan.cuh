@@ -26,12 +26,11 @@ struct Job {
   u32 part;   // Which of the segment's chunks this is,
   u32 parts;  // and how many it has.
 
+  // The job's items, counted from the segment's start. There are fewer than 2^32.
+  Range positions;
+
   WW_DEVICE bool is_split() const { return parts > 1; }
 
-  // The job's items, counted from the segment's start. There are fewer than 2^32.
-  WW_DEVICE Range positions() const { return {start_of(part), start_of(part + 1)}; }
-
- private:
   WW_DEVICE u64 start_of(u32 index) const {
     // Multiples of the widest access keep the chunks of an aligned segment aligned.
     if (index == 0) return 0;
@@ -71,13 +70,22 @@ struct Plan {
     unsplit[atomic_add(&listed[1], 1)] = segment;
   }
 
-  // Calls `work(job)` with the whole block, for its share of the jobs.
+  // Calls `work(job)` with the whole block, for its share of the jobs. `job` is in shared memory,
+  // which leaves the registers to the keys.
   template <class Problem, class Work>
-  WW_DEVICE void for_each_job(const Problem& problem, Work work) const {
+  WW_DEVICE void for_each_job(const Problem& problem, Job& job, Work work) const {
     const u64 jobs =
         are_listed() ? listed_chunks() + listed[1] : problem.segment_count() * chunks_per_row;
     for (u64 index = block_index(); index < jobs; index += block_count()) {
-      const Job job = are_listed() ? listed_job(problem, index) : row_job(problem, index);
+      block_barrier();
+      if (thread_index() == 0) {
+        Job next = are_listed() ? listed_job(problem, index) : row_job(problem, index);
+        if (next.part < next.parts) {
+          next.positions = {next.start_of(next.part), next.start_of(next.part + 1)};
+        }
+        job = next;
+      }
+      block_barrier();
       if (job.part < job.parts) work(job);
     }
   }

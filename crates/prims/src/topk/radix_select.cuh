@@ -41,10 +41,9 @@ struct Cut {
 // Lives in shared memory. A step is `count` for every word, a block barrier, and `narrow`.
 class RadixSelect {
  public:
-  // Comes once, before the first step.
+  // Comes once, and a block barrier before the first step.
   WW_DEVICE void clear() {
     for (u32 bin = thread_index(); bin < BINS; bin += BLOCK_THREADS) bins_[bin] = 0;
-    block_barrier();
   }
 
   template <class Word>

@@ -1,6 +1,7 @@
 // A block's best k of any number of keys, in one read of them.
 #pragma once
 #include "prims/block/tile.cuh"
+#include "prims/order.cuh"
 #include "prims/topk/plan.cuh"
 #include "prims/topk/radix_select.cuh"
 
@@ -18,6 +19,27 @@ struct Entry {
     return ordinal < other.ordinal || (ordinal == other.ordinal && position < other.position);
   }
 };
+
+// A bit for each of a thread's keys: whether its ordinal is at most `worst`. Every key passes
+// through here, so floats are compared as floats where they can be, in a quarter of the
+// instructions.
+template <class Key, bool FLOAT_KEYS, class Keys>
+WW_DEVICE u64 mask_up_to(KeyOrder<Key, FLOAT_KEYS> order, const Keys& keys, Key worst) {
+  if constexpr (FLOAT_KEYS && sizeof(Key) >= sizeof(f32)) {
+    using Float = Choose<sizeof(Key) == sizeof(f32), f32, f64>;
+    const Key from_lowest = worst ^ order.flip;
+    if (from_lowest <= 2 * order.infinity) {
+      const Float limit = bit_cast<Float>(from_lowest >= order.infinity
+                                              ? from_lowest - order.infinity
+                                              : order.SIGN | (order.infinity - from_lowest));
+      if (order.flip == 0) {
+        return keys.mask_where([&](Key key) { return bit_cast<Float>(key) <= limit; });
+      }
+      return keys.mask_where([&](Key key) { return !(bit_cast<Float>(key) < limit); });
+    }
+  }
+  return keys.mask_where([&](Key key) { return order.ordinal(key) <= worst; });
+}
 
 // Lives in shared memory, and collects the keys that beat a bound. When it is full it keeps the
 // best k, and the worst of those is the new bound. So the bound is never a guess, and soon few keys
@@ -96,8 +118,7 @@ class Shortlist {
     const Key worst = search.bound.ordinal - loses_ties;
     Keys keys;
     keys.load(search.keys + start, count, 0);
-    const u32 passing = u32(keys.mask_where([&](Key key) { return order.ordinal(key) <= worst; }));
-    return passing & u32(Keys::mask_below(count));
+    return u32(mask_up_to(order, keys, worst) & Keys::mask_below(count));
   }
 
   // Adds a tile's contenders. They are read again, from the cache, as keeping the tile in registers

@@ -138,6 +138,26 @@ fn ties_and_sorted_keys_are_exact(device: Device) {
 }
 
 #[apply(every_device)]
+fn the_bound_may_be_any_special_float(device: Device) {
+    let stream = device.stream().unwrap();
+    for dtype in [DType::F32, DType::F64] {
+        let special = [f64::NAN, f64::INFINITY, 1.0, 0.0, -0.0, -1.0, f64::NEG_INFINITY, -f64::NAN];
+        let special = Data::of(dtype, special.map(|value| from_f64(dtype, value)));
+        let least_subnormals =
+            [1, 1 | 1 << (dtype.bits() - 1)].map(|bits| Dyn::from_bits(dtype, bits));
+        let special = special.then(&Data::of(dtype, least_subnormals));
+        // Nearly all keys tie on one value, which becomes the bound, and the others come late.
+        for common in 0..special.len() {
+            let data = special.gather(&[common; 4100]).then(&special);
+            for largest in [false, true] {
+                let found = top(12, largest).run(data.upload(&stream)).unwrap();
+                Reference::flat(&data, largest, data.len()).assert_in(0..12, &found);
+            }
+        }
+    }
+}
+
+#[apply(every_device)]
 fn chunks_of_many_tiles_start_anywhere(device: Device) {
     let stream = device.stream().unwrap();
     for (dtype, len) in WIDTHS.into_iter().zip([SPLIT, SPLIT, 300_000, SPLIT]) {
