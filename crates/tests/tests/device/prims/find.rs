@@ -5,7 +5,7 @@ use crate::support::*;
 
 /// Zeros, with ones at `first` and at a few places after it.
 fn marked(dtype: DType, len: usize, first: usize) -> Data {
-    let is_marked = |at: usize| at >= first && (at - first) % 1021 % 67 == 0;
+    let is_marked = |at: usize| at >= first && ((at - first) % 1021).is_multiple_of(67);
     Data::indices(dtype, &(0..len).map(|at| is_marked(at).into()).collect::<Vec<_>>())
 }
 
