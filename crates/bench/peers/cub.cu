@@ -13,6 +13,11 @@
 #include <cub/device/device_segmented_sort.cuh>
 #include <cub/device/device_select.cuh>
 
+#define HAS_TOP_K (CUB_VERSION >= 300200)
+#if HAS_TOP_K
+#include <cub/device/device_topk.cuh>
+#endif
+
 #include <cstdint>
 
 namespace {
@@ -126,6 +131,19 @@ cudaError_t histogram_of_bytes(Call& call) {
                                              call.stream);
 }
 
+#if HAS_TOP_K
+template <class T>
+cudaError_t top_pairs(Call& call) {
+  namespace execution = cuda::execution;
+  const auto any_order = execution::require(execution::determinism::not_guaranteed,
+                                            execution::output_ordering::unsorted);
+  const cuda::std::execution::env environment{cuda::stream_ref{call.stream}, any_order};
+  return cub::DeviceTopK::MaxPairs(call.scratch, call.scratch_bytes, call.input<T>(0),
+                                   call.output<T>(0), call.input<T>(1), call.output<T>(1),
+                                   call.len(), call.outputs[0].len, environment);
+}
+#endif
+
 }  // namespace
 
 #define EXPORT extern "C" __attribute__((visibility("default")))
@@ -151,3 +169,6 @@ ENTRY(inclusive_sum_f32, inclusive_sum<float>)
 ENTRY(select_flagged_u32, select_flagged<u32>)
 ENTRY(histogram_u8, histogram_of_bytes)
 ENTRY(merge_keys_u32, merge_keys<u32>)
+#if HAS_TOP_K
+ENTRY(top_pairs_f32, top_pairs<float>)
+#endif

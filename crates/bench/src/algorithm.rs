@@ -25,6 +25,11 @@ pub unsafe trait Algorithm: Sync {
         Ok(outputs.iter().map(Buffer::as_slice).collect())
     }
 
+    /// Puts a peer's outputs in the order of ours, if it leaves that open. This is not timed.
+    fn order_peers(&self, _outputs: &mut [Buffer]) -> Result<()> {
+        Ok(())
+    }
+
     /// Queues warpwave's call.
     fn run(&self, inputs: &[Buffer], outputs: &mut [Buffer]) -> Result<()>;
 

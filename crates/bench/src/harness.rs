@@ -93,12 +93,13 @@ impl Harness {
         };
 
         let mut peers = Vec::new();
-        for peer in &self.peers {
+        for peer in self.peers.iter().filter(|peer| peer.has(&algorithm.peer())) {
             poison(&mut outputs)?;
             // SAFETY: the algorithm made the operands for this entry.
             let mut call = unsafe { peer.prepare(&algorithm.peer(), &inputs, &mut outputs) }?;
             let time = self.timer.median(|| call.queue())?;
             drop(call);
+            algorithm.order_peers(&mut outputs)?;
             check(peer.name(), &outputs)?;
             peers.push(PeerTime { name: peer.name().to_owned(), time });
         }
@@ -111,10 +112,12 @@ impl Harness {
     }
 
     fn expected(&self, algorithm: &dyn Algorithm, inputs: &[Buffer]) -> Result<Vec<Buffer>> {
-        let Some(peer) = self.peers.first() else { return algorithm.reference(inputs) };
+        let peer = self.peers.iter().find(|peer| peer.has(&algorithm.peer()));
+        let Some(peer) = peer else { return algorithm.reference(inputs) };
         let mut outputs = algorithm.outputs(inputs)?;
         // SAFETY: the algorithm made the operands for this entry.
         unsafe { peer.prepare(&algorithm.peer(), inputs, &mut outputs) }?.queue()?;
+        algorithm.order_peers(&mut outputs)?;
         Ok(outputs)
     }
 

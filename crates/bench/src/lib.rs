@@ -16,6 +16,7 @@ mod peer;
 pub mod report;
 pub mod segmented;
 mod timer;
+mod top_k;
 mod workload;
 
 pub use harness::{Harness, Measurement, PeerTime};

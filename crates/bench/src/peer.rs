@@ -85,6 +85,12 @@ impl Peer {
         &self.name
     }
 
+    /// Whether this version has the entry `name`.
+    pub fn has(&self, name: &str) -> bool {
+        // SAFETY: all entries have this signature.
+        unsafe { self.library.get::<Entry>(format!("peer_{name}")) }.is_ok()
+    }
+
     /// Readies the entry `name` to run on the operands' stream, and allocates its scratch memory.
     ///
     /// # Safety

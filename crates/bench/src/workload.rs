@@ -8,6 +8,7 @@ use crate::algorithm::{
 use crate::data::Distribution;
 use crate::merge_sort::{SortByComparator, SortSegments};
 use crate::segmented::SumSegments;
+use crate::top_k::TopPairs;
 
 /// A problem, and how fast it should be solved.
 #[derive(Clone, Copy)]
@@ -55,4 +56,5 @@ pub static WORKLOADS: &[Workload] = &[
     row("merge", &MergeKeys, 28, 1.0, 1.1),
     row("merge-sort", &SortByComparator, 28, 1.1, 1.8),
     row("histogram", &ByteHistogram, 28, 1.0, 1.8),
+    row("topk", &TopPairs, 28, 1.4, 2.0),
 ];
