@@ -118,6 +118,13 @@ cudaError_t select_flagged(Call& call) {
                                     call.len(), call.stream);
 }
 
+cudaError_t sum_by_key(Call& call) {
+  return cub::DeviceReduce::ReduceByKey(call.scratch, call.scratch_bytes, call.input<u32>(0),
+                                        call.output<u32>(0), call.input<float>(1),
+                                        call.output<float>(1), call.output<u64>(2),
+                                        cuda::std::plus<>{}, call.len(), call.stream);
+}
+
 template <class Key>
 cudaError_t merge_keys(Call& call) {
   return cub::DeviceMerge::MergeKeys(call.scratch, call.scratch_bytes, call.input<Key>(0),
@@ -168,6 +175,7 @@ ENTRY(sum_segments_u32, sum_segments<u32>)
 ENTRY(inclusive_sum_f32, inclusive_sum<float>)
 ENTRY(select_flagged_u32, select_flagged<u32>)
 ENTRY(histogram_u8, histogram_of_bytes)
+ENTRY(sum_by_key_u32_f32, sum_by_key)
 ENTRY(merge_keys_u32, merge_keys<u32>)
 #if HAS_TOP_K
 ENTRY(top_pairs_f32, top_pairs<float>)

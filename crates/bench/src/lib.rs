@@ -7,6 +7,7 @@
 //!   [`Algorithm`](algorithm::Algorithm) and an entry in `peers/cub.cu`.
 
 pub mod algorithm;
+pub mod by_key;
 pub mod convert;
 pub mod data;
 pub mod first_sort;

@@ -5,6 +5,7 @@ use warpwave::DType::{U32, U64};
 use crate::algorithm::{
     Algorithm, ByteHistogram, InclusiveSum, MergeKeys, SelectFlagged, SortKeys, SortPairs, Sum,
 };
+use crate::by_key::SumByKey;
 use crate::data::Distribution;
 use crate::merge_sort::{SortByComparator, SortSegments};
 use crate::segmented::SumSegments;
@@ -53,6 +54,7 @@ pub static WORKLOADS: &[Workload] = &[
     row("reduce", &Sum, 28, 0.98, 1.03),
     row("scan", &InclusiveSum, 28, 1.03, 1.28),
     row("select", &SelectFlagged, 28, 1.25, 1.6),
+    row("reduce-by-key", &SumByKey, 28, 1.05, 1.4),
     row("merge", &MergeKeys, 28, 1.0, 1.1),
     row("merge-sort", &SortByComparator, 28, 1.1, 1.8),
     row("histogram", &ByteHistogram, 28, 1.0, 1.8),

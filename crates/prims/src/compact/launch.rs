@@ -61,7 +61,8 @@ impl<'a> Judge<'a> {
             Test::Bits { mask, offset } => {
                 require_bytes("the bit mask", mask.dtype())?;
                 stream.require_same(mask.stream(), "the bit mask")?;
-                let needed = (offset as u128 + len as u128).div_ceil(8) as u64;
+                let needed = (offset / 8) as u64
+                    + ((offset % 8) as u64).saturating_add(len as u64).div_ceil(8);
                 let found = mask.capacity() as u64;
                 if found < needed {
                     return Err(Error::Length { operand: "the bit mask", found, expected: needed });
@@ -172,9 +173,10 @@ impl Writer<'_> {
         let last = moved_as(outputs.last().map(Output::dtype));
         let with = |second_bytes| tuning::compact::couple_bytes(item_bytes, second_bytes);
         match self {
-            Self::Items => {
-                (Template::new("ww::WriteItems").arg(item).arg(outputs.len() as u32), item_bytes)
-            }
+            Self::Items => (
+                Template::new("ww::WriteItems").arg(item).arg(outputs.len().to_string()),
+                item_bytes,
+            ),
             Self::Indices => (Template::new("ww::WriteIndices").arg(last), POSITION_BYTES),
             Self::Pairs(values) => (
                 Template::new("ww::WritePairs").arg(item).arg(last),
@@ -277,8 +279,12 @@ impl<'a> Compaction<'a> {
         let others = [source, values, judges[0].criterion.stencil, judges[1].criterion.stencil];
         let mut sizes = vec![item_bytes];
         sizes.extend(others.iter().flatten().map(|slice| slice.dtype().container_bytes()));
-        let rows =
-            tuning::compact::compact(self.input.stream().device().target(), &sizes, staged_bytes);
+        // Flags and bits take few registers, but a wider stencil competes with the items for them.
+        let stencil_bytes = judges.iter().filter_map(|judge| judge.criterion.stencil);
+        let stencil_bytes = stencil_bytes.map(|stencil| stencil.dtype().container_bytes());
+        let loaded_bytes = item_bytes + stencil_bytes.filter(|&bytes| bytes > 1).sum::<u32>();
+        let target = self.input.stream().device().target();
+        let rows = tuning::compact::compact(target, &sizes, staged_bytes.max(loaded_bytes));
 
         let name = Template::new("ww::Compact");
         let name = match &self.map {

@@ -36,9 +36,10 @@ pub(crate) fn couple_bytes(first: u32, second: u32) -> u32 {
     (first + second).next_multiple_of(align.min(WIDEST_ACCESS))
 }
 
-/// `sizes` are those of the items in registers, and `staged_bytes` that of one in shared memory.
-pub(crate) fn compact(target: &Target, sizes: &[u32], staged_bytes: u32) -> RowShape {
-    let weight = sizes.iter().copied().fold(staged_bytes, u32::max);
+/// `sizes` are those of the items that are loaded. `held_bytes` is the most that one index takes at a
+/// time, in registers or in shared memory.
+pub(crate) fn compact(target: &Target, sizes: &[u32], held_bytes: u32) -> RowShape {
+    let weight = sizes.iter().copied().fold(held_bytes, u32::max);
     let items = if is_large(target) { (192 / weight).min(64) } else { (64 / weight).min(16) };
     RowShape::new(sizes, items, if weight <= 16 { 3 } else { 2 })
 }
@@ -56,6 +57,6 @@ pub(crate) fn of_items(target: &Target, item_bytes: u32, value_bytes: u32) -> Sh
 /// Half floats are summed in 4 bytes, and no total takes less than a register.
 pub(crate) fn by_key(target: &Target, key_bytes: u32, value_bytes: u32) -> RowShape {
     let weight = couple_bytes(key_bytes, value_bytes.max(4));
-    let items = if is_large(target) { 256 / weight } else { 128 / weight };
+    let items = if is_large(target) { 224 / weight } else { 128 / weight };
     RowShape::new(&[key_bytes, value_bytes.max(1)], items, 2)
 }
