@@ -21,7 +21,9 @@
 //!   outputs only the capacity counts, and output items past the length are left as they are.
 //! - **Failure.** A call checks, compiles and allocates before it writes anything.
 //! - **Repeatability.** The same input on the same device gives the same bits, at any address.
-//! - **Types.** Items are 8- to 64-bit integers, `f16`, `bf16`, `f32` or `f64`. A slice of
+//! - **Types.** Items are 8- to 64-bit integers, `f16`, `bf16`, `f32` or `f64`. Booleans,
+//!   128-bit integers and [your own structs](gpu_core::element) work wherever they are only moved, or
+//!   given to [your own functions](func). A slice of
 //!   [`Dyn`](gpu_core::Dyn) works wherever a typed one does, and is checked by the call.
 
 mod block;
