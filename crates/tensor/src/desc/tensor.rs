@@ -2,14 +2,15 @@
 
 use std::fmt;
 
-use gpu_core::{DType, Error, Result};
+use gpu_core::{DType, Error, Kind, Result};
 
 /// The type of a tensor's elements, and where each lies in its buffer.
 ///
 /// The element at a coordinate has the index `offset + Σ coordinate × stride`, and starts at bit
 /// `index × bits` of a little-endian bit stream. Strides are never negative; 0 broadcasts.
 ///
-/// Every descriptor is valid: its elements can be counted in a `usize` and its bits in a `u64`.
+/// Every descriptor is valid: its type is one of [`DType::ALL`], and its elements can be counted in
+/// a `usize` and its bits in a `u64`.
 ///
 /// ```
 /// # use tensor::{DType, TensorDesc};
@@ -47,6 +48,10 @@ impl TensorDesc {
         strides: &[usize],
         offset: usize,
     ) -> Result<Self> {
+        if dtype.kind() == Kind::Custom {
+            let expected = "bool, a float or an integer of up to 64 bits".to_owned();
+            return Err(Error::Type { operand: "the tensor", found: dtype, expected });
+        }
         if sizes.len() != strides.len() {
             return Err(Error::Invalid(format!(
                 "the sizes {sizes:?} need one stride each, but the strides are {strides:?}"

@@ -122,3 +122,9 @@ fn the_values_of_a_padded_row_start_on_its_first_block() -> Result<()> {
     assert_eq!((desc.values().bit_position(&[1, 0])?, desc.values().padding(1)?), (48 * 8, 31));
     Ok(())
 }
+
+#[test]
+fn a_type_that_no_file_can_name_is_refused() {
+    assert_refused(TensorDesc::row_major(DType::U128, &[2]), &["u128", "64 bits"]);
+    assert_refused(TensorDesc::strided(DType::I128, &[], &[], 0), &["i128"]);
+}
