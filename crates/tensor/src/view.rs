@@ -72,6 +72,12 @@ pub(crate) fn require_exact_storage(
     storage.require(operand, stream, items_needed(operand, storage, desc)?)
 }
 
+/// Fails unless `output` is on `stream`, and has a fixed length of `elements`.
+pub(crate) fn require_output(output: Slice<'_>, stream: &Stream, elements: usize) -> Result<()> {
+    require_fixed_len("the output", output)?;
+    output.require("the output", stream, elements)
+}
+
 /// The items that `desc` takes in `storage`, if that can hold such a tensor at all.
 fn items_needed(operand: &'static str, storage: Slice<'_>, desc: &TensorDesc) -> Result<usize> {
     let (found, dtype) = (storage.dtype(), desc.dtype());
@@ -79,11 +85,16 @@ fn items_needed(operand: &'static str, storage: Slice<'_>, desc: &TensorDesc) ->
         let as_bytes = if dtype.bits() <= u8::BITS { DType::U8 } else { dtype };
         found.require(operand, as_bytes)?;
     }
+    require_fixed_len(operand, storage)?;
+    Ok(desc.allocated_bytes() / found.container_bytes() as usize)
+}
+
+fn require_fixed_len(operand: &'static str, storage: Slice<'_>) -> Result<()> {
     if storage.has_device_len() {
         return Err(Error::Invalid(format!(
             "the length of {operand} lives on the device, but a tensor's sizes are fixed; copy the \
              items to a buffer of known length"
         )));
     }
-    Ok(desc.allocated_bytes() / found.container_bytes() as usize)
+    Ok(())
 }

@@ -6,7 +6,7 @@ use runtime::{AsSlice, AsSliceMut, Buffer, SliceMut};
 use super::kernels::{Coding, Loaded, require_codes, require_values};
 use super::tuning::Pass;
 use super::walk::{Operand, Operands, Walk};
-use crate::view::require_exact_storage;
+use crate::view::{require_exact_storage, require_output};
 use crate::{TensorDesc, TensorView};
 
 /// Converts `f32`, `f16` or `bf16` to the small float `dtype`, as its scalar type does.
@@ -79,7 +79,7 @@ fn run_unpack(input: &TensorView<'_>, output: SliceMut<'_>) -> Result<()> {
     let (stream, desc, dtype) = (input.stream(), input.desc(), output.dtype());
     require_codes("the input", desc.dtype())?;
     require_values("the output", dtype)?;
-    output.as_slice().require("the output", stream, desc.elements())?;
+    require_output(output.as_slice(), stream, desc.elements())?;
     if desc.is_empty() {
         return Ok(());
     }

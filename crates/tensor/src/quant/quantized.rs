@@ -7,7 +7,7 @@ use super::kernels::{Coding, Loaded, require_values};
 use super::tuning::Pass;
 use super::walk::{Operand, Operands, Walk};
 use crate::QuantizedDesc;
-use crate::view::require_exact_storage;
+use crate::view::{require_exact_storage, require_output};
 
 /// A block-scaled tensor on the device: a descriptor, and the parts that it describes.
 ///
@@ -122,7 +122,7 @@ fn run_dequantize(input: QuantizedTensor<Slice<'_>>, output: SliceMut<'_>) -> Re
     let (desc, data, scales, global_scale) = input.into_parts();
     let (stream, dtype) = (data.stream(), output.dtype());
     require_values("the output", dtype)?;
-    output.as_slice().require("the output", stream, desc.values().elements())?;
+    require_output(output.as_slice(), stream, desc.values().elements())?;
     if desc.values().is_empty() {
         return Ok(());
     }

@@ -66,6 +66,28 @@ fn a_view_must_lie_in_its_slice() {
 }
 
 #[test]
+fn an_output_whose_length_lives_on_the_device_is_refused() {
+    let stream = shared("emu:wave32").stream().unwrap();
+    let counted = |dtype, capacity| {
+        let buffer = Buffer::<Dyn>::new(&stream, dtype, capacity, MemoryKind::Device).unwrap();
+        buffer.with_len(stream.scalar(2u64).unwrap()).unwrap()
+    };
+    let (floats, bytes) = (stream.zeros::<f32>(32).unwrap(), stream.zeros::<u8>(16).unwrap());
+    let view = TensorView::row_major(floats.as_slice(), &[32]).unwrap();
+    let packed = TensorDesc::row_major(DType::Float4, &[32]).unwrap();
+    let packed = TensorView::new(bytes.as_slice(), packed).unwrap();
+    let desc = QuantizedDesc::new(BlockFormat::Mxfp4, &[32]).unwrap();
+    let quantized = QuantizedTensor::alloc(&stream, desc).unwrap();
+    for outcome in [
+        pack_into(&view, DType::Float4, counted(DType::U8, 16)),
+        unpack_into(&packed, counted(DType::F32, 32)),
+        quantized.dequantize_into(counted(DType::F32, 32)),
+    ] {
+        assert_fails!(outcome, Error::Invalid(text) if text.contains("lives on the device"));
+    }
+}
+
+#[test]
 fn wrong_operands_are_refused() {
     let device = shared("emu:wave32");
     let (stream, other) = (device.stream().unwrap(), device.stream().unwrap());
