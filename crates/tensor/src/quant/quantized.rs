@@ -19,6 +19,9 @@ pub struct QuantizedTensor<S = Buffer> {
     data: S,
     scales: S,
     global_scale: Option<S>,
+    /// The global scale's reciprocal as it was uploaded. The scale alone does not give its bits.
+    #[cfg_attr(not(feature = "safetensors"), expect(dead_code, reason = "only files store it"))]
+    pub(super) uploaded_reciprocal: Option<f32>,
 }
 
 impl QuantizedTensor {
@@ -30,6 +33,7 @@ impl QuantizedTensor {
             scales: part(DType::U8, desc.scales().allocated_bytes())?,
             global_scale: desc.global_scale().map(|_| part(DType::F32, 1)).transpose()?,
             desc,
+            uploaded_reciprocal: None,
         })
     }
 }
@@ -56,7 +60,7 @@ impl<S: AsSlice<Dyn>> QuantizedTensor<S> {
             (None, Some(_)) => return Err(Error::Invalid(format!("{desc} needs a global scale"))),
             (None, None) => {}
         }
-        Ok(Self { desc, data, scales, global_scale })
+        Ok(Self { desc, data, scales, global_scale, uploaded_reciprocal: None })
     }
 
     /// What [`from_parts`](Self::from_parts) takes: descriptor, data, scales and global scale.
@@ -111,7 +115,7 @@ impl<S: AsSlice<Dyn>> QuantizedTensor<S> {
 impl<S: AsSliceMut<Dyn>> QuantizedTensor<S> {
     /// As [`view`](Self::view), for writing.
     pub(super) fn view_mut(&mut self) -> Result<QuantizedTensor<SliceMut<'_>>> {
-        let Self { desc, data, scales, global_scale } = self;
+        let Self { desc, data, scales, global_scale, .. } = self;
         let (data, scales) = (data.as_slice_mut(), scales.as_slice_mut());
         let global_scale = global_scale.as_mut().map(S::as_slice_mut);
         QuantizedTensor::from_parts(desc.clone(), data, scales, global_scale)

@@ -16,10 +16,18 @@ impl QuantizedTensor {
                 tensor.desc()
             )));
         };
+        let uploaded_reciprocal = global_scale.map(GlobalScale::reciprocal);
         let global_scale =
             global_scale.map(|scale| stream.upload_bytes(DType::F32, &scale.value().to_le_bytes()));
         let bytes = |part| stream.upload_bytes(DType::U8, part);
-        Self::from_parts(desc.clone(), bytes(data)?, bytes(scales)?, global_scale.transpose()?)
+        let mut uploaded = Self::from_parts(
+            desc.clone(),
+            bytes(data)?,
+            bytes(scales)?,
+            global_scale.transpose()?,
+        )?;
+        uploaded.uploaded_reciprocal = uploaded_reciprocal;
+        Ok(uploaded)
     }
 }
 
@@ -29,7 +37,10 @@ impl<S: AsSlice<Dyn>> QuantizedTensor<S> {
         let read_scale = |scale: Slice<'_>| -> Result<GlobalScale> {
             let mut value = [0.0];
             scale.typed::<f32>()?.download(&mut value)?;
-            Ok(GlobalScale::new(value[0]))
+            // The tensor may have been quantized anew since it was uploaded.
+            let uploaded = (self.uploaded_reciprocal.map(GlobalScale::from_reciprocal))
+                .filter(|uploaded| uploaded.value().to_bits() == value[0].to_bits());
+            Ok(uploaded.unwrap_or(GlobalScale::new(value[0])))
         };
         Ok(HostTensor::Quantized {
             desc: self.desc().clone(),

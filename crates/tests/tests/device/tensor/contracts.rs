@@ -1,6 +1,6 @@
 //! Graphs, refusals, failures and files.
 
-use warpwave::tensor::io::{HostTensor, Layout, Reader, Writer};
+use warpwave::tensor::io::{GlobalScale, HostTensor, Layout, Reader, Writer};
 
 use super::reference::*;
 use crate::support::probe::Probe;
@@ -179,4 +179,26 @@ fn a_tensor_comes_back_from_a_file(device: Device) {
     let desc = TensorDesc::row_major(DType::U8, &[1]).unwrap();
     let plain = HostTensor::Plain { desc, data: vec![0] };
     assert_fails!(QuantizedTensor::upload(&stream, &plain), Error::Invalid(_));
+}
+
+#[test]
+fn a_global_scale_and_its_reciprocal_keep_their_bits_on_the_device() {
+    let (stream, format) = (shared("emu:wave32").stream().unwrap(), BlockFormat::Nvfp4);
+    let lossy = 7f32;
+    assert_ne!(lossy.recip().recip(), lossy);
+    let values = stream.upload(&[2688f32; 16]).unwrap();
+    let view = TensorView::row_major(values.as_slice(), &[16]).unwrap();
+    for scale in [GlobalScale::new(lossy), GlobalScale::from_reciprocal(lossy)] {
+        let desc = QuantizedDesc::new(format, &[16]).unwrap();
+        let (data, scales, global_scale) = (vec![0x21; 8], vec![0x38], Some(scale));
+        let stored = HostTensor::Quantized { desc, data, scales, global_scale };
+        let mut tensor = QuantizedTensor::upload(&stream, &stored).unwrap();
+        assert_eq!(tensor.download().unwrap(), stored);
+
+        Quantize::new(format).run_into(&view, &mut tensor).unwrap();
+        let HostTensor::Quantized { global_scale, .. } = tensor.download().unwrap() else {
+            panic!("a plain tensor came back");
+        };
+        assert_eq!(global_scale, Some(GlobalScale::new(1.0)));
+    }
 }
