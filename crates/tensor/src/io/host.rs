@@ -104,6 +104,11 @@ impl GlobalScale {
         Self { value: reciprocal.recip(), reciprocal }
     }
 
+    /// Whether one of its two forms follows from the other, as it does for either constructor.
+    pub(super) fn is_consistent(self) -> bool {
+        self == Self::new(self.value) || self == Self::from_reciprocal(self.reciprocal)
+    }
+
     /// What every element is multiplied by.
     pub fn value(self) -> f32 {
         self.value

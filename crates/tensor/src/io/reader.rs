@@ -93,6 +93,7 @@ impl Reader {
         let stored: f32 = bytemuck::pod_read_unaligned(&entry.read()?);
         // Another program may have changed the entry and kept the metadata; the entry counts.
         let exact = (self.global_scales.get(name).map(|&bits| GlobalScale::from(bits)))
+            .filter(|exact| exact.is_consistent())
             .filter(|&exact| scaling.scheme.store_global(exact).to_bits() == stored.to_bits());
         Ok(Some(exact.unwrap_or_else(|| scaling.scheme.load_global(stored))))
     }

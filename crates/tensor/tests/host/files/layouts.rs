@@ -97,6 +97,18 @@ fn a_global_scale_that_another_program_changed_counts() -> Result {
 }
 
 #[test]
+fn the_metadata_cannot_give_a_global_scale_another_value() -> Result {
+    let tensor = quantized(Nvfp4, &[16], GlobalScale::new(7.0));
+    let mut bytes = Scratch::with_tensor(&tensor, CompressedTensors)?.bytes();
+    let [seven, thousand] = [7f32, 1000.0].map(|value| value.to_bits().to_string().into_bytes());
+    let at = bytes.windows(seven.len()).position(|digits| digits == seven).unwrap();
+    bytes[at..at + seven.len()].copy_from_slice(&thousand);
+    let as_stored = quantized(Nvfp4, &[16], GlobalScale::from_reciprocal(7f32.recip()));
+    assert_eq!(Reader::open(&Scratch::with_bytes(&bytes).path)?.read("w")?, as_stored);
+    Ok(())
+}
+
+#[test]
 fn the_parts_of_a_tensor_may_lie_in_different_shards() -> Result {
     let first = Scratch::with_entries(&[data("w_blocks", U8, &[3, 2, 16])]);
     let second = Scratch::with_entries(&[scales("w_scales", F8_E8M0, &[3, 2])]);
