@@ -13,11 +13,7 @@ pub(super) struct Destination {
 
 impl Destination {
     pub(super) fn new(path: &Path) -> io::Result<Self> {
-        let path = match fs::canonicalize(path) {
-            Err(error) if error.kind() == ErrorKind::NotFound => path::absolute(path)?,
-            found => found?,
-        };
-        let destination = Self { path };
+        let destination = Self { path: follow_links(path)? };
         destination.old_permissions()?;
         Ok(destination)
     }
@@ -63,6 +59,18 @@ impl Destination {
 
     fn folder(&self) -> &Path {
         self.path.parent().unwrap_or(&self.path)
+    }
+}
+
+/// The file that opening `path` would write, whether or not it exists.
+fn follow_links(path: &Path) -> io::Result<PathBuf> {
+    match fs::canonicalize(path) {
+        // A circle of links gives another error, so this ends.
+        Err(error) if error.kind() == ErrorKind::NotFound => match fs::read_link(path) {
+            Ok(target) => follow_links(&path.parent().unwrap_or(path).join(target)),
+            Err(_) => path::absolute(path),
+        },
+        found => found,
     }
 }
 

@@ -77,3 +77,19 @@ fn permissions_and_links_are_as_after_an_ordinary_write() -> Result {
     assert_eq!((mode(&file), file.entries().len()), (0o640, 0));
     Ok(())
 }
+
+#[cfg(unix)]
+#[test]
+fn a_link_to_a_file_that_is_not_there_yet_stays_a_link() -> Result {
+    use std::os::unix::fs::symlink;
+
+    let file = Scratch::new();
+    let [link, circle] = ["link", "circle"].map(|name| file.folder.path().join(name));
+    symlink(file.path.file_name().unwrap(), &link).unwrap();
+    Writer::create(&link)?.finish()?;
+    assert!(link.is_symlink() && file.path.is_file());
+
+    symlink(&circle, &circle).unwrap();
+    assert_refused(Writer::create(&circle), &["cannot write", "circle"]);
+    Ok(())
+}
