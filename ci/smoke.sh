@@ -15,4 +15,11 @@ python3 ci/npy_file.py write "$files/in.npy"
 "$built/examples/npy" "$files/in.npy" "$files/out.npy"
 python3 ci/npy_file.py check "$files/out.npy"
 
+python3 ci/safetensors_file.py write "$files/in.safetensors"
+"$built/examples/quantize" "$files/in.safetensors" "$files/out.safetensors" --format mxfp4
+python3 ci/safetensors_file.py check "$files/out.safetensors"
+# A second run, in place, finds nothing left to quantize and loses nothing.
+"$built/examples/quantize" "$files/out.safetensors" "$files/out.safetensors" --format nvfp4
+python3 ci/safetensors_file.py check "$files/out.safetensors"
+
 "$built/bench" --device "$1" --shrink 12

@@ -9,10 +9,12 @@ use anyhow::{Context, Result};
 use clap::Parser;
 use indicatif::{DecimalBytes, ProgressBar, ProgressStyle};
 use warpwave::tensor::io::{HostTensor, Layout, Reader, Writer};
-use warpwave::tensor::{BlockFormat, Quantize, ScaleRule, TensorDesc, TensorView};
+use warpwave::tensor::{BlockFormat, Quantize, QuantizedDesc, ScaleRule, TensorDesc, TensorView};
 use warpwave::{DType, Stream, bf16, f16};
 
 /// Quantizes the f32, f16 and bf16 tensors of rank 2 and 3, and carries the others over.
+///
+/// It also spares scales, tensors that would not shrink, and those with a NaN or an infinity.
 #[derive(Parser)]
 struct Options {
     /// The safetensors file to read.
@@ -41,7 +43,13 @@ impl Options {
         let [.., _, columns] = *desc.sizes() else { return false };
         // Only the native layout can pad a row to whole blocks.
         let fits = self.layout == Layout::Native || columns.is_multiple_of(self.format.block_len());
-        fits && desc.rank() <= 3
+        let shrinks = QuantizedDesc::new(self.format, desc.sizes())
+            .is_ok_and(|after| after.allocated_bytes() < desc.allocated_bytes());
+        // FP8 and INT4 checkpoints keep float matrices such as `weight_scale_inv` and `scales`.
+        let is_scale = name.rsplit('.').next().is_some_and(|last| last.contains("scale"));
+        fits && shrinks
+            && !is_scale
+            && desc.rank() <= 3
             && matches!(desc.dtype(), DType::F32 | DType::F16 | DType::BF16)
             && !self.keep.iter().any(|text| name.contains(text))
     }
@@ -71,11 +79,7 @@ impl Effect {
     fn print(self, name: &str, name_width: usize) {
         let sizes = [self.bytes_before, self.bytes_after].map(|n| DecimalBytes(n).to_string());
         let relative = (self.squared_errors / self.squared_values.max(f64::MIN_POSITIVE)).sqrt();
-        let errors = if self.squared_errors.is_finite() {
-            [format!("{:.2}%", 100.0 * relative), format!("{:.3e}", self.greatest_error)]
-        } else {
-            ["not finite".to_owned(), "not finite".to_owned()]
-        };
+        let errors = [format!("{:.2}%", 100.0 * relative), format!("{:.3e}", self.greatest_error)];
         print_row(name, name_width, [&sizes[0], &sizes[1], &errors[0], &errors[1]]);
     }
 }
@@ -102,18 +106,21 @@ fn main() -> Result<()> {
     let (mut total, mut carried) = (Effect::default(), 0);
     for (name, stored) in reader.tensors() {
         progress.set_message(name.to_owned());
-        match reader.read(name)? {
-            HostTensor::Plain { desc, data } if options.wants(name, &desc) => {
-                let (tensor, effect) = convert(&stream, quantize, desc, &data)
-                    .with_context(|| format!("cannot quantize {name}; --keep carries it over"))?;
-                writer.write_as(name, &tensor, options.layout)?;
-                progress.suspend(|| effect.print(name, width));
-                total += effect;
+        let original = reader.read(name)?;
+        let converted = match &original {
+            HostTensor::Plain { desc, data } if options.wants(name, desc) => {
+                convert(&stream, quantize, desc.clone(), data)
+                    .with_context(|| format!("cannot quantize {name}; --keep carries it over"))?
             }
-            other => {
-                writer.write_as(name, &other, reader.layout(name)?)?;
-                carried += 1;
-            }
+            _ => None,
+        };
+        if let Some((tensor, effect)) = converted {
+            writer.write_as(name, &tensor, options.layout)?;
+            progress.suspend(|| effect.print(name, width));
+            total += effect;
+        } else {
+            writer.write_as(name, &original, reader.layout(name)?)?;
+            carried += 1;
         }
         progress.inc(stored.allocated_bytes() as u64);
     }
@@ -133,12 +140,13 @@ fn main() -> Result<()> {
     Ok(())
 }
 
+/// Gives nothing unless all values come back finite: one infinity turns its whole block into NaN.
 fn convert(
     stream: &Stream,
     quantize: Quantize,
     desc: TensorDesc,
     data: &[u8],
-) -> Result<(HostTensor, Effect)> {
+) -> Result<Option<(HostTensor, Effect)>> {
     let dtype = desc.dtype();
     let values = stream.upload_bytes(dtype, data)?;
     let quantized = quantize.run(&TensorView::new(values.as_slice(), desc)?)?;
@@ -160,5 +168,5 @@ fn convert(
         effect.squared_errors += error * error;
         effect.greatest_error = effect.greatest_error.max(error);
     }
-    Ok((quantized.download()?, effect))
+    effect.squared_errors.is_finite().then(|| Ok((quantized.download()?, effect))).transpose()
 }
