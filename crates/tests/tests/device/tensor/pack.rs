@@ -7,7 +7,7 @@ use crate::support::*;
 fn every_value_packs_as_its_scalar_does(device: Device) {
     let stream = device.stream().unwrap();
     for values in VALUE_TYPES.map(Values::every) {
-        for small in SMALL_FLOATS {
+        for small in small_floats_for(&device, values.dtype) {
             check_pack(&stream, &values, &flat(&values), small);
         }
     }
@@ -16,14 +16,14 @@ fn every_value_packs_as_its_scalar_does(device: Device) {
 #[apply(every_device)]
 fn every_code_unpacks_as_its_scalar_does(device: Device) {
     let stream = device.stream().unwrap();
-    for small in SMALL_FLOATS {
-        // An odd period brings each code to every place in a word.
-        let mask = u8::MAX >> (8 - small.dtype.bits());
-        let codes: Vec<_> = (0..OVER_A_TILE).map(|index| (index % 257) as u8 & mask).collect();
-        let bytes = stream.upload(&bit_stream(small.dtype, &codes)).unwrap();
-        let desc = TensorDesc::row_major(small.dtype, &[codes.len()]).unwrap();
-        let view = TensorView::new(bytes.as_slice(), desc).unwrap();
-        for dtype in VALUE_TYPES {
+    for dtype in VALUE_TYPES {
+        for small in small_floats_for(&device, dtype) {
+            // An odd period brings each code to every place in a word.
+            let mask = u8::MAX >> (8 - small.dtype.bits());
+            let codes: Vec<_> = (0..OVER_A_TILE).map(|index| (index % 257) as u8 & mask).collect();
+            let bytes = stream.upload(&bit_stream(small.dtype, &codes)).unwrap();
+            let desc = TensorDesc::row_major(small.dtype, &[codes.len()]).unwrap();
+            let view = TensorView::new(bytes.as_slice(), desc).unwrap();
             let found = unpack(&view, dtype).unwrap();
             small.decode(&codes, dtype).assert_in(found.as_slice(), small.dtype.name());
         }

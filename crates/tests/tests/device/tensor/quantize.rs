@@ -23,7 +23,7 @@ fn every_value_quantizes_as_the_format_says(device: Device) {
     let stream = device.stream().unwrap();
     let halves = [DType::BF16, DType::F16].map(Values::every);
     for values in VALUE_TYPES.map(every_value_mixed).into_iter().chain(halves) {
-        for &format in BlockFormat::ALL {
+        for format in formats_for(&device, values.dtype) {
             check_quantize(&stream, &values, &flat(&values), format, ScaleRule::Floor);
         }
     }
@@ -55,7 +55,9 @@ fn each_rule_turns_at_the_right_mantissa(device: Device) {
             blocks.extend(block);
         }
         let values = Values::nearest(dtype, blocks);
-        for &format in BlockFormat::ALL.iter().filter(|format| !format.has_global_scale()) {
+        for format in
+            formats_for(&device, dtype).into_iter().filter(|format| !format.has_global_scale())
+        {
             for &rule in ScaleRule::ALL {
                 check_quantize(&stream, &values, &flat(&values), format, rule);
             }
@@ -96,7 +98,10 @@ fn every_code_dequantizes_under_every_scale_byte(device: Device) {
             if format.has_global_scale() { &[0.37, -1e-40, 3e35] } else { &[1.0] };
         for &global in globals {
             blocks.global = global;
-            for dtype in VALUE_TYPES {
+            for dtype in VALUE_TYPES
+                .into_iter()
+                .filter(|&dtype| formats_for(&device, dtype).contains(&format))
+            {
                 let found = blocks.upload(&stream).dequantize(dtype).unwrap();
                 blocks.dequantize(dtype).assert_in(found.as_slice(), format.name());
             }

@@ -2,7 +2,7 @@
 
 pub(super) use warpwave::tensor::*;
 
-use crate::support::{Buffer, Slice, Stream, bf16, f16};
+use crate::support::{Buffer, Device, Slice, Stream, bf16, f16};
 
 pub(super) const VALUE_TYPES: [DType; 3] = [DType::BF16, DType::F16, DType::F32];
 
@@ -27,6 +27,29 @@ macro_rules! small_floats {
 
 pub(super) const SMALL_FLOATS: [Small; 8] =
     small_floats!(Float4, Float6, BFloat6, Float8, BFloat8, Float8Fnuz, BFloat8Fnuz, E8M0);
+
+/// Those of `codings` that `device` converts from and to `dtype` in a test of every pair.
+///
+/// A GPU takes them all. Compiling is most of an emulator's time, so the profiles of `every_device`
+/// take turns: each pair runs on one of them, and each coding and each type on all three.
+fn share_of<T: Copy>(device: &Device, dtype: DType, codings: &[T]) -> Vec<T> {
+    let profiles = ["emu:wave32", "emu:wave64", "emu:rdna"];
+    let Some(profile) = profiles.iter().position(|name| device.info().id.starts_with(name)) else {
+        return codings.to_vec();
+    };
+    let turn = profile + VALUE_TYPES.iter().position(|&other| other == dtype).unwrap();
+    codings.iter().copied().skip(turn % profiles.len()).step_by(profiles.len()).collect()
+}
+
+/// The [share](share_of) of the small floats.
+pub(super) fn small_floats_for(device: &Device, dtype: DType) -> Vec<Small> {
+    share_of(device, dtype, &SMALL_FLOATS)
+}
+
+/// The [share](share_of) of the block formats.
+pub(super) fn formats_for(device: &Device, dtype: DType) -> Vec<BlockFormat> {
+    share_of(device, dtype, BlockFormat::ALL)
+}
 
 /// Values of one of the [`VALUE_TYPES`], as the bits that they have there.
 #[derive(Clone)]

@@ -9,9 +9,11 @@ fn conversions(device: Device) {
     let values = Values::random(DType::BF16, 290 * 32, 5);
     let dense = TensorDesc::row_major(DType::BF16, &[290, 32]).unwrap();
     for desc in [dense.permute(&[1, 0]).unwrap(), dense] {
-        for &format in BlockFormat::ALL {
+        for format in formats_for(&device, DType::BF16) {
             check_quantize(&stream, &values, &desc, format, ScaleRule::Floor);
         }
-        SMALL_FLOATS.into_iter().for_each(|small| check_pack(&stream, &values, &desc, small));
+        for small in small_floats_for(&device, DType::BF16) {
+            check_pack(&stream, &values, &desc, small);
+        }
     }
 }
