@@ -9,8 +9,8 @@ LAYOUT = f"<{len(KEYS)}i"
 
 action, path = sys.argv[1], Path(sys.argv[2])
 if action == "write":
-    header = str({"descr": "<i4", "fortran_order": False, "shape": (len(KEYS),)})
-    header = header.ljust(117).encode() + b"\n"  # The data starts at a multiple of 64.
+    fields = str({"descr": "<i4", "fortran_order": False, "shape": (len(KEYS),)})
+    header = fields.ljust(117).encode() + b"\n"  # The data starts at a multiple of 64.
     start = b"\x93NUMPY\x01\x00" + struct.pack("<H", len(header))
     path.write_bytes(start + header + struct.pack(LAYOUT, *KEYS))
 elif not path.read_bytes().endswith(b"\n" + struct.pack(LAYOUT, *sorted(KEYS))):

@@ -14,9 +14,11 @@ pub(crate) enum Tool {
     Cccl30,
     Cccl35,
     ClangFormat,
+    Mypy,
     Nvcc,
     Nvrtc,
     Rocm,
+    Ruff,
 }
 
 struct Pin {
@@ -44,6 +46,14 @@ impl Tool {
             "nvidia-nvvm==13.0.88",
             "nvidia-cuda-runtime==13.0.96",
         ];
+        const MYPY: &[&str] = &[
+            "mypy==2.5.0",
+            "ast-serialize==0.13.1",
+            "librt==0.17.0",
+            "mypy-extensions==1.2.0",
+            "pathspec==1.1.1",
+            "typing-extensions==4.16.0",
+        ];
         let (variable, installer, packages, path): (_, _, &[_], _) = match self {
             Self::Actionlint => {
                 ("ACTIONLINT", Micromamba, &["actionlint==1.7.12"], "bin/actionlint")
@@ -56,6 +66,8 @@ impl Tool {
                 &["clang-format==23.1.5"],
                 "clang_format/data/bin/clang-format",
             ),
+            Self::Mypy => ("MYPY_PACKAGES", Pip, MYPY, ""),
+            Self::Ruff => ("RUFF", Pip, &["ruff==0.17.8"], "bin/ruff"),
             Self::Nvcc => ("NVCC", Pip, NVCC, "nvidia/cu13/bin/nvcc"),
             Self::Nvrtc => {
                 ("WARPWAVE_NVRTC", Pip, &["nvidia-cuda-nvrtc==13.0.88"], "nvidia/cu13/lib")
