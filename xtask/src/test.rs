@@ -2,13 +2,16 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use xshell::{Shell, cmd};
 
 use crate::cargo::{self, GPU_PROFILE};
 
 /// The name for both devices of `crates/hip-double`.
 const HIP_DOUBLE: &str = "hip-double";
+
+/// What the tests' `Roomy` says.
+const TOO_LITTLE_MEMORY: &str = "has too little memory for this test";
 
 const DEVICE_TESTS: [&str; 3] = ["--workspace", "--test", "device"];
 
@@ -64,13 +67,12 @@ fn on_device(shell: &Shell, device: &str, is_gpu: bool, filter: &str) -> Result<
     let profile: &[_] = if is_gpu { &GPU_PROFILE } else { &[] };
     let built = cargo::build(shell, &[profile, &DEVICE_TESTS].concat())?;
     let tests = built.find("tests", "device")?;
-    let mut count = run_ignored(shell, &tests, &["on_chosen", filter], &[])?;
+    let mut count = run_ignored(shell, &tests, &["on_chosen", filter])?;
     if is_gpu {
-        // Each of these can take most of the card's memory.
-        count += run_ignored(shell, &tests, &["on_gpu", filter], &["--test-threads=1"])?;
+        count += run_large(shell, &tests, filter)?;
     }
     if device.starts_with("cuda") {
-        count += run_ignored(shell, &built.find("gpu-cuda", "device")?, &[filter], &[])?;
+        count += run_ignored(shell, &built.find("gpu-cuda", "device")?, &[filter])?;
     }
     ensure!(count > 0, "no test's name contains `{filter}`");
     println!("{count} tests passed on {device}.");
@@ -78,15 +80,35 @@ fn on_device(shell: &Shell, device: &str, is_gpu: bool, filter: &str) -> Result<
 }
 
 /// Runs the ignored tests whose names contain all `parts`, and counts them.
-fn run_ignored(shell: &Shell, program: &Path, parts: &[&str], options: &[&str]) -> Result<usize> {
+fn run_ignored(shell: &Shell, program: &Path, parts: &[&str]) -> Result<usize> {
     let listing = cmd!(shell, "{program} --list --ignored").read()?;
     let names = &test_names(&listing, parts);
     if !names.is_empty() {
         // Secret, or an error would repeat every name.
-        let tests = cmd!(shell, "{program} --ignored --exact --quiet {options...} {names...}");
+        let tests = cmd!(shell, "{program} --ignored --exact --quiet {names...}");
         tests.secret().quiet().run().ok().with_context(|| format!("{program:?} failed"))?;
     }
     Ok(names.len())
+}
+
+/// Runs the tests that can each take most of a card's memory, and counts those that passed. One for
+/// which the card is too small is listed, and neither passes nor fails.
+fn run_large(shell: &Shell, program: &Path, filter: &str) -> Result<usize> {
+    let listing = cmd!(shell, "{program} --list --ignored").read()?;
+    let mut passed = 0;
+    for name in test_names(&listing, &["on_gpu", filter]) {
+        let output = cmd!(shell, "{program} --ignored --exact {name}").ignore_status().output()?;
+        let report = String::from_utf8_lossy(&output.stdout);
+        if output.status.success() {
+            println!("{name}: passed");
+            passed += 1;
+        } else if let Some(reason) = report.lines().find(|line| line.contains(TOO_LITTLE_MEMORY)) {
+            println!("{name}: NOT RUN, as {reason}");
+        } else {
+            bail!("{name} failed:\n{report}{}", String::from_utf8_lossy(&output.stderr));
+        }
+    }
+    Ok(passed)
 }
 
 fn test_names<'a>(listing: &'a str, parts: &[&str]) -> Vec<&'a str> {

@@ -22,9 +22,21 @@ pub(crate) struct Definition {
 impl Definition {
     /// Whether `program` is an instantiation of it.
     pub(crate) fn is_entry_of(&self, program: &Program) -> bool {
-        let path = program.name.split('<').next().unwrap_or_default();
-        path.rsplit("::").next() == Some(&self.name) && program.text.contains(&self.text)
+        self.is_named(&program.name) && program.text.contains(&self.text)
     }
+
+    fn is_named(&self, instantiation: &str) -> bool {
+        let path = instantiation.split('<').next().unwrap_or_default();
+        path.rsplit("::").next() == Some(&self.name)
+    }
+}
+
+/// Fails unless `log`, an instantiation a line, has each of `kernels`.
+pub(crate) fn require_loaded(kernels: &[Definition], log: &str) -> Result<()> {
+    let absent = kernels.iter().filter(|kernel| !log.lines().any(|name| kernel.is_named(name)));
+    let absent: Vec<_> = absent.map(|kernel| kernel.name.as_str()).collect();
+    ensure!(absent.is_empty(), "the tests never loaded {}", absent.join(", "));
+    Ok(())
 }
 
 /// The kernels of the published crates. It is an error if the calls leave one out on every
@@ -100,6 +112,15 @@ mod tests {
     fn a_run_function_outside_a_struct_is_an_error() {
         let source = "struct Part {\n};\nclass Pass {\n  static WW_DEVICE void run(P);\n};";
         assert_eq!(definitions(source).unwrap_err().to_string(), "line 4 is in no struct");
+    }
+
+    #[test]
+    fn a_kernel_that_was_not_loaded_is_named() {
+        let kernels =
+            ["Scan", "ScanRows"].map(|name| Definition { name: name.into(), text: String::new() });
+        let error = require_loaded(&kernels, "ww::ScanRows<ww::Scan>").unwrap_err();
+        assert_eq!(error.to_string(), "the tests never loaded Scan");
+        require_loaded(&kernels, "ww::ScanRows<ww::u8>\nww::Scan").unwrap();
     }
 
     #[test]

@@ -11,6 +11,9 @@ mod inventory;
 mod recorder;
 mod usage;
 
+use std::fs;
+use std::path::PathBuf;
+
 use anyhow::{Result, ensure};
 use clap::Parser;
 use clap::builder::PossibleValuesParser;
@@ -34,6 +37,9 @@ struct Options {
     /// Only this architecture. It can be given several times.
     #[arg(long, value_parser = PossibleValuesParser::new(ARCHITECTURES.iter().map(|arch| arch.name)))]
     arch: Vec<String>,
+    /// Compile nothing, and check that this WARPWAVE_TEST_KERNEL_LOG has every kernel.
+    #[arg(long, value_name = "FILE")]
+    loaded: Option<PathBuf>,
     /// Only the instantiations whose C++ name contains this.
     filter: Option<String>,
 }
@@ -50,6 +56,9 @@ fn main() -> Result<()> {
     rayon::ThreadPoolBuilder::new().stack_size(STACK_BYTES).build_global()?;
     let kernels = inventory::checked()?;
     println!("The calls reach all {} kernels of the library.", kernels.len());
+    if let Some(log) = &options.loaded {
+        return inventory::require_loaded(&kernels, &fs::read_to_string(log)?);
+    }
 
     let mut tally = Tally::default();
     for arch in ARCHITECTURES {

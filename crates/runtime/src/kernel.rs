@@ -48,6 +48,7 @@ impl Device {
     fn load(&self, spec: &KernelSpec, params: ParamLayout) -> Result<RawKernel> {
         let (compiler, target) = (&*self.0.compiler, self.target());
         let program = spec.program(params, compiler, target)?;
+        log::debug!("loading {}", program.name);
         let binary = self.0.cache.get_or_build(&program, compiler, target)?;
         // SAFETY: this device's compiler made the binary for its target.
         unsafe { self.driver().load(&binary) }

@@ -3,8 +3,6 @@
 //! The data is made and checked on the device. Item `i` is the byte `i % 251`, so every result has
 //! a closed form.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
 use warpwave::kernel::{Kernel, KernelSpec, Work, kernel_params};
 use warpwave::prims::func::Equality;
 use warpwave::prims::{Segments, TopK};
@@ -76,28 +74,6 @@ fn sorted_residue(index: &str) -> String {
     format!(
         "{index} < len % 251 * (len / 251 + 1) ? {index} / (len / 251 + 1) : ({index} - len % 251) / (len / 251)"
     )
-}
-
-/// A stream with plain device memory, which no other large test uses meanwhile.
-struct Roomy {
-    stream: Stream,
-    _turn: MutexGuard<'static, ()>,
-}
-
-impl Roomy {
-    fn new(bytes: usize) -> Self {
-        static TURN: Mutex<()> = Mutex::new(());
-        let turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
-        let mut config = DeviceConfig::from_env().unwrap();
-        config.allocator.all_managed = false;
-        let device = open_with(&chosen().info().id, config).unwrap();
-        let (needed, free) = (bytes as u64 >> 20, device.memory_info().unwrap().free >> 20);
-        assert!(
-            needed <= free,
-            "{device} has too little memory for this test: it needs {needed} MiB, and {free} are free"
-        );
-        Self { stream: device.stream().unwrap(), _turn: turn }
-    }
 }
 
 #[rstest_reuse::template]
@@ -246,11 +222,9 @@ fn compactions_and_runs_of_more_than_2_to_the_32_items_on_gpu() {
 #[test]
 #[ignore = "needs a GPU with 5 GB: cargo xtask test --device D"]
 fn lookups_in_more_than_2_to_the_32_items_on_gpu() {
-    let mut config = DeviceConfig::from_env().unwrap();
-    config.allocator.all_managed = false;
-    let stream = open_with(&chosen().info().id, config).unwrap().stream().unwrap();
+    let Roomy { stream, .. } = &Roomy::new(5 << 30);
     let len = BEYOND_32_BITS;
-    let mut items = residues(&stream, len);
+    let mut items = residues(stream, len);
 
     let halves = prims::histogram(&items, prims::Bins::even(2, 0..251)).unwrap().to_vec().unwrap();
     assert_eq!(halves, [count_below(len, 126), len - count_below(len, 126)].map(|n| n as u64));

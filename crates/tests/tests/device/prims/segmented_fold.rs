@@ -245,9 +245,7 @@ fn outputs_and_operators_that_do_not_suit_are_refused() {
 #[test]
 #[ignore = "needs a GPU with 10 GB: cargo xtask test --device D"]
 fn segments_of_more_than_2_to_the_32_items_on_gpu() {
-    let mut config = DeviceConfig::from_env().unwrap();
-    config.allocator.all_managed = false;
-    let stream = open_with(&chosen().info().id, config).unwrap().stream().unwrap();
+    let Roomy { stream, .. } = &Roomy::new(10 << 30);
     let sizes = [7, 0, (1 << 32) + 5, 1000u64];
     let len = sizes.iter().sum::<u64>() as usize;
     let (values, counts) =

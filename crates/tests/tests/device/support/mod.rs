@@ -1,7 +1,9 @@
 //! The devices on which tests run, and what tests share.
 
 pub(crate) mod data;
+mod kernel_log;
 pub(crate) mod probe;
+mod roomy;
 pub(crate) mod sorting;
 
 use std::collections::HashMap;
@@ -14,6 +16,7 @@ pub(crate) use warpwave::prims::{self, Merge, Scan, Sort, op, pred};
 pub(crate) use warpwave::*;
 
 pub(crate) use self::data::{Data, NUMBERS, Pattern};
+pub(crate) use self::roomy::Roomy;
 
 /// Runs a body with `#[case] device: Device` on every device. The seeds interleave blocks; wave32
 /// is left without one, so that it runs on all cores.
@@ -35,6 +38,7 @@ pub(crate) fn shared(name: &str) -> Device {
 
 /// The device `name` with an allocator of its own, for tests of statistics and limits.
 pub(crate) fn private(name: &str) -> Device {
+    kernel_log::start();
     open(name).unwrap_or_else(|error| panic!("cannot test on {name}: {error}"))
 }
 

@@ -92,8 +92,6 @@ fn a_few_repeated_rows(device: Device) {
 #[test]
 #[ignore = "needs a GPU with 40 GB: cargo xtask test --device D"]
 fn more_than_2_to_the_32_elements_on_gpu() {
-    let mut config = DeviceConfig::from_env().unwrap();
-    config.allocator.all_managed = false;
-    let device = open_with(&chosen().info().id, config).unwrap();
-    check_repeated_rows(&device.stream().unwrap(), (1 << 32) / (COLUMNS - 1) + 77);
+    let Roomy { stream, .. } = &Roomy::new(38 << 30);
+    check_repeated_rows(stream, (1 << 32) / (COLUMNS - 1) + 77);
 }
