@@ -9,14 +9,12 @@ use warpwave::{Buffer, CustomType, DType, Dyn, Result, Stream};
 /// A struct of `$len` items, in C++ the array `at`.
 macro_rules! array {
     ($name:literal, $item:ty, $len:literal) => {
-        // SAFETY: it is a plain struct.
         DType::Custom(
             &const {
-                unsafe {
-                    let definition =
-                        concat!("struct ", $name, " { ", stringify!($item), " at[", $len, "]; };");
-                    CustomType::new::<[$item; $len]>($name, definition)
-                }
+                let definition =
+                    concat!("struct ", $name, " { ", stringify!($item), " at[", $len, "]; };");
+                // SAFETY: it is a plain struct.
+                unsafe { CustomType::new::<[$item; $len]>($name, definition) }
             },
         )
     };

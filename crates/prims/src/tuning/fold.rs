@@ -14,7 +14,7 @@ pub(crate) fn reduce(item_bytes: u32, total_bytes: u32, is_plain: bool) -> Shape
     let resident_blocks = match total_bytes {
         _ if is_plain => return super::reduce(item_bytes),
         ..=8 => 4,
-        ..=32 => 2,
+        9..=32 => 2,
         _ => 1,
     };
     Shape { resident_blocks, ..map(&[item_bytes]) }
