@@ -1,5 +1,16 @@
-//! The tests of warpwave that need a device. This library only makes doctests of pages in `docs/`.
+//! The tests of warpwave that need a device. This library only makes doctests of the manual.
 
-#[cfg(doctest)]
-#[doc = include_str!("../../../docs/porting-from-cub.md")]
-struct PortingFromCub;
+macro_rules! pages {
+    ($($Page:ident = $path:literal),*) => {$(
+        #[cfg(doctest)]
+        #[doc = include_str!(concat!("../../../", $path))]
+        struct $Page;
+    )*};
+}
+
+pages! {
+    Readme = "README.md",
+    PortingFromCub = "docs/porting-from-cub.md",
+    Primitives = "docs/primitives.md",
+    Runtime = "docs/runtime.md"
+}
