@@ -23,7 +23,7 @@ unsafe impl Algorithm for SortByComparator {
     fn run(&self, inputs: &[Buffer], outputs: &mut [Buffer]) -> Result<()> {
         // SAFETY: it reads only its operands.
         let less = unsafe { Comparator::<u32>::new("a < b") };
-        Ok(Sort::new().by(less).keys_into(&inputs[0], &mut outputs[0])?)
+        Ok(Sort::new().by(&less).keys_into(&inputs[0], &mut outputs[0])?)
     }
 
     fn peer(&self) -> String {

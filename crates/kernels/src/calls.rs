@@ -67,11 +67,11 @@ fn sort_custom(keys: &Buffer) -> Result<()> {
     let less = unsafe { prims::func::Comparator::<Dyn>::new("a < b") };
     let by_rows = Sort::new().bits(5..100).segments(prims::Segments::Rows(keys.capacity()));
     let wide = like(keys, DType::I128)?;
-    Sort::new().by(less.clone()).keys(like(keys, DType::U32)?)?;
-    for sort in [Sort::new(), by_rows, Sort::new().descending().by(less.clone())] {
+    Sort::new().by(&less).keys(like(keys, DType::U32)?)?;
+    for sort in [Sort::new(), by_rows, Sort::new().descending().by(&less)] {
         sort.pairs(like(keys, DType::I128)?, like(keys, DType::U128)?)?;
     }
-    Merge::new().by(less).pairs(&wide, &wide, &wide, &wide).map(drop)
+    Merge::new().by(&less).pairs(&wide, &wide, &wide, &wide).map(drop)
 }
 
 fn merge(keys: &Buffer) -> Result<()> {

@@ -14,8 +14,8 @@ pub(crate) struct Comparison {
 }
 
 impl Comparison {
-    pub(crate) fn set_comparator<K: Item>(&mut self, less: Comparator<K>) {
-        self.comparator = Some((less.0, K::STATIC_DTYPE));
+    pub(crate) fn set_comparator<K: Item>(&mut self, less: &Comparator<K>) {
+        self.comparator = Some((less.0.clone(), K::STATIC_DTYPE));
     }
 
     pub(crate) fn has_comparator(&self) -> bool {

@@ -76,7 +76,7 @@ impl Search {
     }
 
     /// The haystack is in the order of `less`, as after a sort with [`Sort::by`](crate::Sort::by).
-    pub fn by<K: Item>(mut self, less: Comparator<K>) -> Self {
+    pub fn by<K: Item>(mut self, less: &Comparator<K>) -> Self {
         self.comparison.set_comparator(less);
         self
     }

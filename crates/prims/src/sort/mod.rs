@@ -115,11 +115,11 @@ impl<'a> Sort<'a> {
     /// // SAFETY: it reads only its operands.
     /// let by_last_digit = unsafe { Comparator::<u32>::new("a % 10 < b % 10") };
     /// let mut keys = stream.upload(&[19u32, 42, 12, 30])?;
-    /// Sort::new().by(by_last_digit).keys(&mut keys)?;
+    /// Sort::new().by(&by_last_digit).keys(&mut keys)?;
     /// assert_eq!(keys.to_vec()?, [30, 42, 12, 19]);
     /// # Ok::<(), warpwave::Error>(())
     /// ```
-    pub fn by<K: Item>(mut self, less: Comparator<K>) -> Self {
+    pub fn by<K: Item>(mut self, less: &Comparator<K>) -> Self {
         self.comparison.set_comparator(less);
         self
     }

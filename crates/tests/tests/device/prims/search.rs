@@ -64,10 +64,10 @@ fn structs_are_found_by_a_comparator(device: Device) {
     // SAFETY: it reads only its operands, and is given no step of 0.
     let less = unsafe { Comparator::<Entry>::new("a.group / step < b.group / step") };
     let (less, needles) = (less.arg("step", 10i16), entries(&[15, 0, 99]));
-    let lower = Search::lower_bound().by(less.clone()).run(entries(&[3, 19, 11, 42]), &needles);
+    let lower = Search::lower_bound().by(&less).run(entries(&[3, 19, 11, 42]), &needles);
     assert_eq!(lower.unwrap().to_vec().unwrap(), [1, 0, 4]);
     let upper =
-        Search::upper_bound().by(less).descending().run(entries(&[42, 19, 11, 3]), &needles);
+        Search::upper_bound().by(&less).descending().run(entries(&[42, 19, 11, 3]), &needles);
     assert_eq!(upper.unwrap().to_vec().unwrap(), [3, 4, 0]);
     assert_fails!(prims::lower_bound(&needles, &needles), Error::Type { .. });
 }

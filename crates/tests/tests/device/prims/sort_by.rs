@@ -45,7 +45,7 @@ fn a_comparison_sort_is_stable_around_tile_edges(device: Device) {
         {
             let data = noise(DType::U32, len, 1);
             let order = order_by(&data, false, |key| key % u64::from(divisor));
-            check(&stream, &Sort::new().by(by_residue(divisor)), form, &data, &order);
+            check(&stream, &Sort::new().by(&by_residue(divisor)), form, &data, &order);
         }
     }
 }
@@ -54,7 +54,7 @@ fn a_comparison_sort_is_stable_around_tile_edges(device: Device) {
 fn every_form_reverses_a_comparator_within_segments_and_a_device_length(device: Device) {
     let stream = device.stream().unwrap();
     let data = noise(DType::U32, 1000, 2);
-    let (sort, order) = (sort_for(true).by(by_residue(10)), order_by(&data, true, |key| key % 10));
+    let (sort, order) = (sort_for(true).by(&by_residue(10)), order_by(&data, true, |key| key % 10));
     let offsets = stream.upload(&[10u32, 50, 600]).unwrap();
     let segmented = sort.clone().segments(Segments::offsets(&offsets));
     for form in FORMS {
@@ -70,13 +70,13 @@ fn structs_sort_and_merge(device: Device) {
     for (key, value) in [(Triple::DTYPE, Entry::DTYPE), (Widest::DTYPE, Widest::DTYPE)] {
         let data = noise(key, 2 * merge_sort_tile(&device, key, Some(value)) + 5, 3);
         let order = order_by(&data, false, |key| key % 256);
-        check(&stream, &Sort::new().by(by_first_byte()), Form::Pairs(value), &data, &order);
+        check(&stream, &Sort::new().by(&by_first_byte()), Form::Pairs(value), &data, &order);
 
         let (a, b) = order.iter().partition::<Vec<usize>, _>(|&&index| index < 700);
         let values = noise(value, data.len(), 4);
         let sides = [data.gather(&a), values.gather(&a), data.gather(&b), values.gather(&b)];
         let [a_keys, a_values, b_keys, b_values] = sides.map(|side| side.upload(&stream));
-        let merge = Merge::new().by(by_first_byte());
+        let merge = Merge::new().by(&by_first_byte());
         let merged = merge.pairs(a_keys, a_values, b_keys, b_values).unwrap();
         data.gather(&order).assert_in(merged.0, "the merged keys");
         values.gather(&order).assert_in(merged.1, "the merged values");
@@ -87,7 +87,7 @@ fn structs_sort_and_merge(device: Device) {
 fn a_merge_takes_a_reversed_comparator_and_128_bit_keys(device: Device) {
     let stream = device.stream().unwrap();
     let (a, b) = (stream.upload(&[19u32, 5, 21]).unwrap(), stream.upload(&[7u32, 15]).unwrap());
-    let merged = Merge::new().descending().by(by_residue(10)).keys(a, b).unwrap();
+    let merged = Merge::new().descending().by(&by_residue(10)).keys(a, b).unwrap();
     assert_eq!(merged.to_vec().unwrap(), [19, 7, 5, 15, 21]);
     let (a, b) = (stream.upload(&[-1i128, 1 << 70]).unwrap(), stream.upload(&[3i128]).unwrap());
     assert_eq!(prims::merge(a, b).unwrap().to_vec().unwrap(), [-1, 3, 1 << 70]);
@@ -103,7 +103,7 @@ fn a_comparator_that_is_no_order_stays_in_bounds(device: Device) {
         let (mut keys, mut values) =
             (stream.upload(&items).unwrap(), stream.upload(&items).unwrap());
         let inner = (keys.slice_mut(1..=len).unwrap(), values.slice_mut(1..=len).unwrap());
-        Sort::new().by(coin).pairs(inner.0, inner.1).unwrap();
+        Sort::new().by(&coin).pairs(inner.0, inner.1).unwrap();
         for found in [keys, values].map(|buffer| buffer.to_vec().unwrap()) {
             assert_eq!((found[0], found[len + 1]), (0, len as u32 + 1));
             assert!(found[1..=len].iter().all(|&item| (1..=len).contains(&(item as usize))));
@@ -115,9 +115,9 @@ fn a_comparator_that_is_no_order_stays_in_bounds(device: Device) {
 fn a_wrong_comparator_is_refused_and_nothing_changes(device: Device) {
     let stream = device.stream().unwrap();
     let mut keys = stream.upload(&[2i32, 1]).unwrap();
-    assert_fails!(Sort::new().by(by_residue(2)).keys(&mut keys), Error::Type { .. });
-    assert_fails!(Merge::new().by(by_residue(2)).keys(&keys, &keys), Error::Type { .. });
-    let misspelt = Sort::new().by(comparator::<i32>("a < c"));
+    assert_fails!(Sort::new().by(&by_residue(2)).keys(&mut keys), Error::Type { .. });
+    assert_fails!(Merge::new().by(&by_residue(2)).keys(&keys, &keys), Error::Type { .. });
+    let misspelt = Sort::new().by(&comparator::<i32>("a < c"));
     assert_fails!(misspelt.clone().bits(0..3).keys(&mut keys), Error::Invalid(_));
     assert_fails!(misspelt.keys(&mut keys), Error::Compile { log, .. } if log.contains("your comparator"));
     assert_eq!(keys.to_vec().unwrap(), [2, 1]);
@@ -131,11 +131,11 @@ mod smoke {
         let stream = device.stream().unwrap();
         let data = noise(DType::U32, len_of_tiles(&device, "merge sort", DType::U32, 2), 5);
         let order = order_by(&data, false, |key| key % 1000);
-        check(&stream, &Sort::new().by(by_residue(1000)), Form::Keys, &data, &order);
+        check(&stream, &Sort::new().by(&by_residue(1000)), Form::Keys, &data, &order);
 
         let data = noise(Triple::DTYPE, 2000, 6);
         let (sort, order) =
-            (Sort::new().by(by_first_byte()), order_by(&data, false, |key| key % 256));
+            (Sort::new().by(&by_first_byte()), order_by(&data, false, |key| key % 256));
         check(&stream, &sort, Form::Pairs(Entry::DTYPE), &data, &order);
     }
 }
