@@ -5,9 +5,11 @@ namespace ww {
 
 // Maps the bits of a key to an unsigned integer that rises along the wanted order. Keys themselves
 // are never changed, so every bit of a NaN or a zero survives. `order.rs` makes the two numbers.
+// KeyBits is an unsigned integer, or `bool` for bytes of which all but 0 are true, and tie.
 template <class KeyBits, bool FLOAT_KEYS>
 struct KeyOrder {
-  using Key = KeyBits;
+  static constexpr bool BOOL_KEYS = IS_SAME<KeyBits, bool>;
+  using Key = Choose<BOOL_KEYS, u8, KeyBits>;
   static constexpr Key SIGN = Key(1) << (8 * sizeof(Key) - 1);
   static constexpr Key ALL_BITS = Key(~Key(0));
 
@@ -22,12 +24,14 @@ struct KeyOrder {
       const Key magnitude = key & (SIGN - 1);
       const Key from_lowest = key & SIGN ? infinity - magnitude : infinity + magnitude;
       return (magnitude > infinity ? ALL_BITS : from_lowest) ^ flip;
+    } else if constexpr (BOOL_KEYS) {
+      return Key(key != 0) ^ flip;
     } else {
       return key ^ flip;
     }
   }
 
-  // A key whose ordinal has all bits set, for padding a tile.
+  // A key that no other exceeds in any bit of the ordinal, for padding a tile.
   WW_DEVICE Key last() const {
     if constexpr (FLOAT_KEYS) {
       return flip == 0 ? ALL_BITS : SIGN | infinity;

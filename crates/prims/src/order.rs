@@ -14,7 +14,9 @@ pub(crate) struct KeyOrder {
 
 impl KeyOrder {
     pub(crate) fn new(dtype: DType, descending: bool) -> Result<Self> {
-        require_number("the keys", dtype)?;
+        if dtype != DType::Bool {
+            require_number("the keys", dtype)?;
+        }
         let sign = if dtype.kind() == Kind::Signed { 1 << (dtype.bits() - 1) } else { 0 };
         let flip = if descending { !sign } else { sign };
         Ok(Self { dtype, flip, infinity: infinity_bits(dtype).unwrap_or(0) })
@@ -22,7 +24,9 @@ impl KeyOrder {
 
     pub(crate) fn cpp_name(self) -> String {
         let is_float = self.dtype.kind() == Kind::Float;
-        format!("ww::KeyOrder<{}, {is_float}>", moved_as(Some(self.dtype)))
+        let bits =
+            if self.dtype == DType::Bool { "bool".into() } else { moved_as(Some(self.dtype)) };
+        format!("ww::KeyOrder<{bits}, {is_float}>")
     }
 }
 

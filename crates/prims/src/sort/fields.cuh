@@ -7,9 +7,11 @@ namespace ww {
 
 constexpr u32 WORD_BITS = 64;
 
-// The INDEX-th FieldBits of a key. Its ordinal starts at bit POSITION of the long number.
-template <class FieldBits, u32 INDEX, u32 POSITION, u64 FLIP, u64 INFINITY_BITS>
+// The INDEX-th FieldBits of a key, in the `KeyOrder` Less. Its ordinal starts at bit POSITION of
+// the long number.
+template <class Less, u32 INDEX, u32 POSITION, u64 FLIP, u64 INFINITY_BITS>
 struct Field {
+  using FieldBits = typename Less::Key;
   static constexpr u32 END = POSITION + 8 * sizeof(FieldBits);
 
   // Its part of the word of the long number that starts at bit `start`.
@@ -17,7 +19,7 @@ struct Field {
   static WW_DEVICE u64 part_of_word(const Key& key, u32 start) {
     if (END <= start || POSITION >= start + WORD_BITS) return 0;
     const FieldBits bits = bit_cast<Vector<FieldBits, sizeof(Key) / sizeof(FieldBits)>>(key)[INDEX];
-    const u64 ordinal = KeyOrder<FieldBits, INFINITY_BITS != 0>(FLIP, INFINITY_BITS).ordinal(bits);
+    const u64 ordinal = Less(FLIP, INFINITY_BITS).ordinal(bits);
     return POSITION >= start ? ordinal << (POSITION - start) : ordinal >> (start - POSITION);
   }
 };

@@ -5,7 +5,6 @@ use std::ops::Range;
 use gpu_core::{DType, Error, Kind, Result};
 
 use crate::function::{Functor, Packed};
-use crate::kernels::moved_as;
 use crate::order::KeyOrder;
 
 pub(super) const WORD_BITS: u32 = u64::BITS;
@@ -82,9 +81,10 @@ impl Fields {
     /// Whether one key comes before another in ascending order.
     pub(super) fn less(&self) -> Functor {
         let mut position = 0;
-        let fields = self.parts.iter().map(|&(offset, dtype, KeyOrder { flip, infinity, .. })| {
-            let (bits, index) = (moved_as(Some(dtype)), offset / dtype.container_bytes() as usize);
-            let field = format!("ww::Field<{bits}, {index}, {position}, {flip}ull, {infinity}ull>");
+        let fields = self.parts.iter().map(|&(offset, dtype, order)| {
+            let KeyOrder { flip, infinity, .. } = order;
+            let (less, index) = (order.cpp_name(), offset / dtype.container_bytes() as usize);
+            let field = format!("ww::Field<{less}, {index}, {position}, {flip}ull, {infinity}ull>");
             position += dtype.bits();
             field
         });
@@ -104,8 +104,7 @@ impl Fields {
 /// The numbers that a field consists of, the least significant first.
 fn numbers_of(dtype: DType) -> Result<Vec<DType>> {
     match dtype.kind() {
-        Kind::Unsigned | Kind::Signed | Kind::Float => Ok(vec![dtype]),
-        Kind::Bool => Ok(vec![DType::U8]),
+        Kind::Unsigned | Kind::Signed | Kind::Float | Kind::Bool => Ok(vec![dtype]),
         _ if dtype == DType::U128 => Ok(vec![DType::U64, DType::U64]),
         _ if dtype == DType::I128 => Ok(vec![DType::U64, DType::I64]),
         _ => {

@@ -23,8 +23,8 @@ struct Entry {
 // A bit for each of a thread's keys: whether its ordinal is at most `worst`. Every key passes
 // through here, so floats are compared as floats where they can be, in a quarter of the
 // instructions.
-template <class Key, bool FLOAT_KEYS, class Keys>
-WW_DEVICE u64 mask_up_to(KeyOrder<Key, FLOAT_KEYS> order, const Keys& keys, Key worst) {
+template <class KeyBits, bool FLOAT_KEYS, class Keys, class Key>
+WW_DEVICE u64 mask_up_to(KeyOrder<KeyBits, FLOAT_KEYS> order, const Keys& keys, Key worst) {
   if constexpr (FLOAT_KEYS && sizeof(Key) >= sizeof(f32)) {
     using Float = Choose<sizeof(Key) == sizeof(f32), f32, f64>;
     const Key from_lowest = worst ^ order.flip;

@@ -99,11 +99,14 @@ fn numbers_sort_with_structs_as_values(device: Device) {
 }
 
 #[apply(every_device)]
-fn false_comes_before_true(device: Device) {
+fn false_comes_before_true_and_all_true_bytes_tie(device: Device) {
     let stream = device.stream().unwrap();
-    let keys = stream.upload_bytes(DType::Bool, &[1, 0, 1, 0]).unwrap();
-    for sort in [Sort::new(), Sort::new().segments(Segments::Rows(4))] {
-        assert_eq!(sort.argsort(&keys).unwrap().to_vec().unwrap(), [1, 3, 0, 2]);
+    let keys = stream.upload_bytes(DType::Bool, &[128, 0, 1, 0, 2]).unwrap();
+    for (descending, wanted) in [(false, [1, 3, 0, 2, 4]), (true, [0, 2, 4, 1, 3])] {
+        let by_row = sort_for(descending).segments(Segments::Rows(5));
+        for sort in [sort_for(descending), by_row.clone(), by_row.fields([(0, DType::Bool)])] {
+            assert_eq!(sort.argsort(&keys).unwrap().to_vec().unwrap(), wanted, "{sort:?}");
+        }
     }
 }
 
