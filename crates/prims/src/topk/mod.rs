@@ -40,16 +40,17 @@ pub fn kth_value<K: Item>(keys: impl AsSlice<K>, k: usize) -> Result<(Scalar<K>,
 
 /// The first `k` results of a stable [`Sort`](crate::Sort), without sorting the rest.
 ///
-/// Results are in order, the best first, and ties go to the lowest index. Floats order as in the
-/// sort, so NaNs are the largest. Any `k` works, and the results are exact and repeatable.
+/// Results are in order, the best first, and ties go to the lowest index. Keys are integers of up to
+/// 64 bits, floats or bools. They order as in the sort, so NaNs are the largest. Any `k` works, and
+/// the results are exact and repeatable.
 ///
 /// Without segments, the outputs have the capacity of the keys or `k`, whichever is less, and the
 /// number of results is likewise the keys' length or `k`.
 ///
 /// With [`segments`](Self::segments), the outputs have a row of `k` for each segment. A shorter
 /// segment's row ends in *padding*: indices and values with all bits set (-1 if signed), and the
-/// worst key there is. That is the least integer or -inf for [`largest`](Self::largest), and the
-/// greatest integer or NaN for [`smallest`](Self::smallest).
+/// worst key there is. That is the least integer, -inf or false for [`largest`](Self::largest), and
+/// the greatest integer, NaN or true for [`smallest`](Self::smallest).
 ///
 /// A `k` up to 1024 (2048 on GPUs with a large shared memory) reads the keys once, with a few MiB
 /// of scratch. A larger one reads them once for every 10 or 11 bits and twice more, and then sorts

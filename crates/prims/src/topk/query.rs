@@ -1,6 +1,6 @@
 //! A call without its types: its checks, the shape of its results, and their order.
 
-use gpu_core::{DType, Dyn, Error, Item, MemoryKind, Result};
+use gpu_core::{DType, Dyn, Error, Item, Kind, MemoryKind, Result};
 use runtime::{AsSlice, AsSliceMut, Buffer, Scalar, Slice, SliceMut};
 
 use super::TopK;
@@ -134,12 +134,16 @@ impl<'a> Query<'a> {
         !self.is_flat || self.ranks == Ranks::Kth
     }
 
-    /// A key that sorts last, as `KeyOrder::last` of `order.cuh` is.
+    /// A key that sorts last.
     fn padding(&self) -> Dyn {
         let (dtype, KeyOrder { flip, infinity, .. }) = (self.keys.dtype(), self.order);
         let sign = 1 << (dtype.bits() - 1);
-        let is_minus_infinity = infinity != 0 && self.is_largest;
-        Dyn::from_bits(dtype, if is_minus_infinity { sign | infinity } else { !flip })
+        let bits = match dtype.kind() {
+            Kind::Bool => (!self.is_largest).into(),
+            Kind::Float if self.is_largest => sign | infinity,
+            _ => !flip,
+        };
+        Dyn::from_bits(dtype, bits)
     }
 
     /// The sort of the rows of results. It is stable, so padding stays behind keys that equal it.

@@ -114,6 +114,24 @@ fn every_type_has_the_order_of_the_sort(device: Device) {
 }
 
 #[apply(every_device)]
+fn bools_have_the_order_of_the_sort(device: Device) {
+    let stream = device.stream().unwrap();
+    let bytes: Vec<_> = (0..SPLIT).map(|index| [128, 0, 1, 2, 0][index % 5]).collect();
+    let keys = stream.upload_bytes(DType::Bool, &bytes).unwrap();
+    for (largest, len, k) in [(true, 9, 8), (false, 900, 400), (true, SPLIT, MANY)] {
+        let mut wanted: Vec<_> = (0..len as u64).collect();
+        wanted.sort_by_key(|&index| (bytes[index as usize] != 0) != largest);
+        let (_, indices) = top(k, largest).run(keys.slice(..len).unwrap()).unwrap();
+        assert_eq!(indices.to_vec().unwrap(), wanted[..k]);
+    }
+    for (largest, wanted) in [(true, [128, 0, 0]), (false, [0, 128, 1])] {
+        let padded = top(3, largest).segments(Segments::Rows(2));
+        let (found, _) = padded.run(keys.slice(..2).unwrap()).unwrap();
+        assert_eq!(found.as_slice().to_bytes().unwrap(), wanted);
+    }
+}
+
+#[apply(every_device)]
 fn any_k_of_any_length(device: Device) {
     let stream = device.stream().unwrap();
     for len in [0, 1, 65, 256, 257, 1025, 4096, 4097, 8193, 16_385] {
