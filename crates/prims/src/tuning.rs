@@ -84,9 +84,6 @@ pub(crate) fn count_digits(target: &Target, key_bytes: u32) -> (Shape, u32) {
 /// `value_bytes` is 0 for keys alone.
 pub(crate) fn radix_pass(target: &Target, key_bytes: u32, value_bytes: u32) -> Shape {
     match (is_large(target), key_bytes + value_bytes) {
-        _ if value_bytes > 0 && !fold::is_word(value_bytes) => {
-            Shape::new(256, (128 / value_bytes).min(8), 1)
-        }
         (true, ..=4) => Shape::new(256, 48, 2),
         (true, ..=8) => Shape::new(384, 24, 2),
         (true, _) => Shape::new(384, 16, 2),

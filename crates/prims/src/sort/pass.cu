@@ -125,11 +125,9 @@ struct RadixPass {
                                     Value (&values)[ITEMS]) {
     if (params.values_in.is_present())
       return load(&params.values_in[first], count, Value{}, values);
-    if constexpr (IS_SAME<Value, Bits<Value>>) {
-      WW_UNROLL
-      for (u32 row = 0; row < ITEMS; ++row) {
-        values[row] = Value(first + Rank::first_item() + row * Rank::TEAM_SIZE);
-      }
+    WW_UNROLL
+    for (u32 row = 0; row < ITEMS; ++row) {
+      values[row] = Value(first + Rank::first_item() + row * Rank::TEAM_SIZE);
     }
   }
 

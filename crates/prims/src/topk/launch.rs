@@ -153,7 +153,7 @@ impl<'a> Search<'a> {
     ///
     /// `problem` must have the keys, order, segments and k that `self` was made from. Its values
     /// must have the keys' capacity, and its outputs a row for every segment.
-    pub(super) unsafe fn run(&self, mut problem: Problem<'_>) -> Result<()> {
+    pub(super) unsafe fn run(&self, problem: Problem<'_>) -> Result<()> {
         let stream = self.stream;
         let has_jobs = self.longest > LONGEST_TINY;
         let is_listed = has_jobs && self.chunks_per_row == 0;
@@ -169,7 +169,7 @@ impl<'a> Search<'a> {
         let mut unsplit = stream.alloc(if is_listed { self.segments } else { 0 })?;
         let Self { chunk_len, chunks_per_row, .. } = *self;
         let unsplit = unsplit.as_slice_mut();
-        let mut plan = Plan { chunk_len, chunks_per_row, chunks, listed, unsplit };
+        let plan = Plan { chunk_len, chunks_per_row, chunks, listed, unsplit };
 
         let start = |problem: Problem<'_>, plan: Plan<'_>| {
             let Some(tiny) = &tiny else { return Ok(()) };
@@ -179,7 +179,7 @@ impl<'a> Search<'a> {
             tiny.launch(stream, work, JobParams { problem, plan })
         };
         if !has_jobs {
-            return start(problem.reborrow(), plan.reborrow());
+            return start(problem, plan);
         }
         // SAFETY: as above.
         unsafe {

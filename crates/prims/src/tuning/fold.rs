@@ -5,7 +5,7 @@ use gpu_core::Target;
 use super::Shape;
 
 /// Whether an item has the size of a number, so that several move in one access.
-pub(super) fn is_word(bytes: u32) -> bool {
+fn is_word(bytes: u32) -> bool {
     matches!(bytes, 1 | 2 | 4 | 8)
 }
 
