@@ -43,6 +43,7 @@ mod order;
 mod permute;
 pub mod pred;
 mod reduce;
+mod result_len;
 mod scan;
 mod search;
 mod segments;

@@ -1,12 +1,13 @@
 //! Merging two sorted slices.
 
 use gpu_core::{DType, Item, MemoryKind, Result};
-use runtime::{AsSlice, AsSliceMut, Buffer, Scalar, Slice, SliceMut, kernel_params};
+use runtime::{AsSlice, AsSliceMut, Buffer, Slice, SliceMut, kernel_params};
 
 use crate::comparison::Comparison;
 use crate::func::Comparator;
 use crate::function::Packed;
 use crate::kernels::{self, Template, moved_as};
+use crate::result_len::ResultLen;
 use crate::tuning::{self, MERGE_PARTITION};
 
 /// The keys of `a` and `b`, which are sorted, in one sorted buffer. See [`Merge`].
@@ -57,8 +58,8 @@ impl Merge {
     pub fn keys<K: Item>(&self, a: impl AsSlice<K>, b: impl AsSlice<K>) -> Result<Buffer<K>> {
         let (a, b) = (a.as_slice(), b.as_slice());
         let (mut keys, mut len) = (room_for(a, b)?, device_len_for(a, b)?);
-        self.queue(Column::new(a, b, keys.as_slice_mut()), None, len.as_mut())?;
-        attach(keys, len)
+        self.queue(Column::new(a, b, keys.as_slice_mut()), None, len.place())?;
+        len.attach(keys)
     }
 
     /// Merges keys into `merged`.
@@ -83,16 +84,12 @@ impl Merge {
         let (a_values, b_values) = (a_values.as_slice(), b_values.as_slice());
         let (mut keys, mut values) = (room_for(a_keys, b_keys)?, room_for(a_values, b_values)?);
         let mut len = device_len_for(a_keys, b_keys)?;
-        let mut values_len = device_len_for(a_keys, b_keys)?;
         self.queue(
             Column::new(a_keys, b_keys, keys.as_slice_mut()),
             Some(Column::new(a_values, b_values, values.as_slice_mut())),
-            len.as_mut(),
+            len.place(),
         )?;
-        if let (Some(copy), Some(len)) = (&mut values_len, &len) {
-            copy.as_slice_mut().copy_from(len)?;
-        }
-        Ok((attach(keys, len)?, attach(values, values_len)?))
+        len.attach_both(keys, values)
     }
 
     /// Merges keys, each with its value, into `keys` and `values`.
@@ -116,7 +113,7 @@ impl Merge {
         &self,
         keys: Column<'_>,
         values: Option<Column<'_>>,
-        merged_len: Option<&mut Scalar<u64>>,
+        merged_len: Option<SliceMut<'_, u64>>,
     ) -> Result<()> {
         let (stream, len) = (keys.a.stream(), keys.merged.capacity());
         let less = self.comparison.less(keys.a.dtype())?;
@@ -149,7 +146,7 @@ impl Merge {
                 b: keys.b,
                 less: less.arguments,
                 splits: splits.as_slice_mut(),
-                merged_len: merged_len.map(Scalar::as_slice_mut),
+                merged_len,
             };
             partition.launch(stream, work, params)?;
             let params = MergeParams {
@@ -194,17 +191,9 @@ fn room_for<T: Item>(a: Slice<'_, T>, b: Slice<'_, T>) -> Result<Buffer<T>> {
     Buffer::new(a.stream(), a.dtype(), a.capacity() + b.capacity(), MemoryKind::Device)
 }
 
-/// A place for the merged length, unless the host knows it.
-fn device_len_for<T: Item>(a: Slice<'_, T>, b: Slice<'_, T>) -> Result<Option<Scalar<u64>>> {
+fn device_len_for<T: Item>(a: Slice<'_, T>, b: Slice<'_, T>) -> Result<ResultLen> {
     let is_unknown = [a, b].iter().any(|side| side.has_device_len() && side.capacity() > 0);
-    is_unknown.then(|| Scalar::new(a.stream(), DType::U64)).transpose()
-}
-
-fn attach<T: Item>(buffer: Buffer<T>, len: Option<Scalar<u64>>) -> Result<Buffer<T>> {
-    match len {
-        Some(len) => buffer.with_len(len),
-        None => Ok(buffer),
-    }
+    ResultLen::new(a.stream(), is_unknown)
 }
 
 kernel_params! {

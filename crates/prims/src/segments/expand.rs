@@ -6,6 +6,7 @@ use runtime::{AsSlice, AsSliceMut, Buffer, FaultFlag, Scalar, Slice, SliceMut, k
 use super::plan::{Plan, PlanParam};
 use crate::index::{IndexSlice, IndexSliceMut};
 use crate::kernels::{self, moved_as};
+use crate::result_len::ResultLen;
 use crate::tuning::segments::{EXPAND, MEASURE};
 
 /// Gives source `i` a run of `counts[i]` outputs. For each output, the first buffer has its source
@@ -32,10 +33,8 @@ pub fn expand<Count: Item>(
     let stream = counts.as_slice().stream();
     let (mut sources, mut ranks) = (stream.alloc(capacity)?, stream.alloc(capacity)?);
     let mut total = Scalar::new(stream, DType::U64)?;
-    let mut same_total = Scalar::new(stream, DType::U64)?;
     expand_into(&counts, &mut sources, &mut ranks, &mut total)?;
-    same_total.as_slice_mut().copy_from(&total)?;
-    Ok((sources.with_len(total)?, ranks.with_len(same_total)?))
+    ResultLen::from(total).attach_both(sources, ranks)
 }
 
 /// Like [`expand`], to the front of two slices of one capacity and index type.

@@ -2,14 +2,15 @@
 
 use std::marker::PhantomData;
 
-use gpu_core::{DType, Error, Item, MemoryKind, Result};
-use runtime::{AsSlice, AsSliceMut, Buffer, Scalar, Slice, SliceMut, kernel_params};
+use gpu_core::{Error, Item, MemoryKind, Result};
+use runtime::{AsSlice, AsSliceMut, Buffer, Slice, SliceMut, kernel_params};
 
 use super::plan::{PlanParam, SegmentPlan};
 use super::{Segments, SegmentsParam};
 use crate::fold::{Fold, FoldParam};
 use crate::index::IndexSliceMut;
 use crate::kernels::{self, Template};
+use crate::result_len::ResultLen;
 use crate::tuning;
 
 /// A [`Reduce`](crate::Reduce) with one result for each segment. An empty segment gets the initial
@@ -43,7 +44,8 @@ pub struct SegmentedReduce<'a, A, T = A> {
 impl<A: Item, T: Item> SegmentedReduce<'_, A, T> {
     /// Reduces into a new buffer. If the number of segments lives on the device, so does its length.
     pub fn run(&self, input: impl AsSlice<T>) -> Result<Buffer<A>> {
-        self.run_to_new(input.as_slice().erase(), None)?.typed()
+        let (values, len) = self.run_to_new(input.as_slice().erase(), None)?;
+        len.attach(values)
     }
 
     /// Reduces into `results`, which must have the [capacity](Segments::capacity) of the segments.
@@ -57,13 +59,8 @@ impl<A: Item, T: Item> SegmentedReduce<'_, A, T> {
     pub fn run_with_indices(&self, input: impl AsSlice<T>) -> Result<(Buffer<A>, Buffer<u64>)> {
         let input = input.as_slice().erase();
         let mut indices = input.stream().alloc(self.segments.capacity(input)?)?;
-        let values = self.run_to_new(input, Some(indices.as_slice_mut().erase()))?;
-        if values.as_slice().has_device_len() {
-            let mut counted = Buffer::like(&values, DType::U64)?;
-            counted.as_slice_mut().copy_from(&indices)?;
-            indices = counted;
-        }
-        Ok((values.typed()?, indices))
+        let (values, len) = self.run_to_new(input, Some(indices.as_slice_mut().erase()))?;
+        len.attach_both(values, indices)
     }
 
     /// Like [`run_with_indices`](Self::run_with_indices), into slices with the capacity of the
@@ -78,18 +75,18 @@ impl<A: Item, T: Item> SegmentedReduce<'_, A, T> {
         queue(input.as_slice().erase(), &self.fold, self.segments, values, Some(indices), None)
     }
 
-    fn run_to_new(&self, input: Slice<'_>, indices: Option<SliceMut<'_>>) -> Result<Buffer> {
+    fn run_to_new(
+        &self,
+        input: Slice<'_>,
+        indices: Option<SliceMut<'_>>,
+    ) -> Result<(Buffer<A>, ResultLen)> {
         let (stream, segments) = (input.stream(), self.segments.check(input)?);
         let (dtype, room) = (self.fold.result(input.dtype()), segments.capacity(input.capacity()));
         let mut values = Buffer::new(stream, dtype, room, MemoryKind::Device)?;
         let is_counted = room > 0 && segments.begins.unwrap_or(input).has_device_len();
-        let mut count = is_counted.then(|| Scalar::new(stream, DType::U64)).transpose()?;
-        let count_slice = count.as_mut().map(Scalar::as_slice_mut);
-        queue(input, &self.fold, self.segments, values.as_slice_mut(), indices, count_slice)?;
-        match count {
-            Some(count) => values.with_len(count),
-            None => Ok(values),
-        }
+        let mut len = ResultLen::new(stream, is_counted)?;
+        queue(input, &self.fold, self.segments, values.as_slice_mut(), indices, len.place())?;
+        Ok((values.typed()?, len))
     }
 }
 

@@ -8,6 +8,7 @@ use runtime::{AsSlice, AsSliceMut, Buffer, Scalar, Slice};
 
 use self::query::{Outputs, Query, Ranks};
 use crate::Segments;
+use crate::result_len::ResultLen;
 
 /// The `k` largest keys, the largest first, with their indices. See [`TopK`].
 ///
@@ -157,14 +158,8 @@ impl<'a> TopK<'a> {
         let payload = values.map_or(DType::U64, |values| values.dtype());
         let mut top = Buffer::new(stream, keys.dtype(), capacity, MemoryKind::Device)?;
         let mut payloads = Buffer::new(stream, payload, capacity, MemoryKind::Device)?;
-        if !query.has_device_len() {
-            return query.run(Outputs::new(&mut top, &mut payloads)).map(|()| (top, payloads));
-        }
-        let (mut len, mut copy) =
-            (Scalar::new(stream, DType::U64)?, Scalar::new(stream, DType::U64)?);
-        let outputs = Outputs::new(&mut top, &mut payloads);
-        query.run(Outputs { len: Some(len.as_slice_mut()), ..outputs })?;
-        copy.as_slice_mut().copy_from(&len)?;
-        Ok((top.with_len(len)?, payloads.with_len(copy)?))
+        let mut len = ResultLen::new(stream, query.has_device_len())?;
+        query.run(Outputs { len: len.place(), ..Outputs::new(&mut top, &mut payloads) })?;
+        len.attach_both(top, payloads)
     }
 }
