@@ -112,6 +112,29 @@ fn a_comparator_that_is_no_order_stays_in_bounds(device: Device) {
 }
 
 #[apply(every_device)]
+fn the_widest_structs_fit_every_algorithm_over_segments(device: Device) {
+    let stream = device.stream().unwrap();
+    let data = noise(Widest::DTYPE, 2000, 7);
+    let (items, rows) = (data.upload(&stream), Segments::Rows(1000));
+    let sort = Sort::new().by(by_first_byte()).segments(rows);
+    let order = order_by(&data, false, |key| key % 256);
+    let wanted = Wanted::within(&order, &[0..1000, 1000..2000]);
+    check_wanted(&stream, &sort, Form::Pairs(Widest::DTYPE), &data, &wanted);
+
+    let zero = Dyn::from_bits(Widest::DTYPE, 0);
+    // SAFETY: it reads only its operands.
+    let last = unsafe { op::Operator::<Dyn>::new("b.words[0] == 0 ? a : b", zero) };
+    let totals = prims::Reduce::new(&last).segments(rows).run(&items).unwrap();
+    data.gather(&[999, 1999]).assert_in(totals, "the totals");
+    data.assert_in(Scan::inclusive(&last).segments(rows).run(&items).unwrap(), "the scan");
+
+    let ones = stream.upload(&[1u32; 2000]).unwrap();
+    data.assert_in(prims::repeat_interleave(&items, &ones, 2000).unwrap(), "the repetitions");
+    let (_, top) = prims::TopK::largest(2).segments(rows).pairs(&ones, &items).unwrap();
+    data.gather(&[0, 1, 1000, 1001]).assert_in(top, "the top values");
+}
+
+#[apply(every_device)]
 fn a_wrong_comparator_is_refused_and_nothing_changes(device: Device) {
     let stream = device.stream().unwrap();
     let mut keys = stream.upload(&[2i32, 1]).unwrap();
