@@ -62,7 +62,9 @@ impl<'a> Bins<'a> {
                 Ok(Plan { edges: Some(edges), ..Plan::default() })
             }
             Layout::Even { count, lower, upper } => {
-                let is_ordered = lower < upper || (count == 0 && lower == upper);
+                let is_ordered = lower
+                    .compare(upper)
+                    .is_some_and(|order| order.is_lt() || (count == 0 && order.is_eq()));
                 let (Some(from), Some(to), true) = (lower.exactly(), upper.exactly(), is_ordered)
                 else {
                     return Err(Error::Invalid(format!(
@@ -130,7 +132,8 @@ impl Plan<'_> {
         let scale = bins / lower.distance_to(upper);
         let magnitude = origin.abs().max(upper.roughly().abs());
         // Rounding the sample and the origin errs in proportion to `magnitude`, and all other steps
-        // in proportion to the result. This is twice the sum of those errors.
+        // in proportion to the result. This is twice the sum of those errors, which also covers a
+        // scale from the rounded end of a range between an integer and a float.
         let epsilon = if dtype.bits() == 64 { f64::EPSILON } else { f32::EPSILON.into() };
         let margin = epsilon * (3.0 * magnitude * scale + 6.0 * (bins + 2.0));
         let is_tame = magnitude < TAME_MAGNITUDE

@@ -1,5 +1,6 @@
 //! The ends of a histogram's range, without rounding.
 
+use std::cmp::Ordering;
 use std::fmt;
 
 /// An end of the range of [`Bins::even`](crate::Bins::even). It is made from any integer, `f32` or
@@ -7,7 +8,7 @@ use std::fmt;
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Level(pub(super) Value);
 
-#[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Value {
     Integer(i128),
     Float(f64),
@@ -63,7 +64,23 @@ impl Value {
         }
     }
 
-    /// The difference, rounded once. Both must have an exact form.
+    /// How the two compare as real numbers. Both must have an exact form.
+    #[expect(
+        clippy::cast_possible_truncation,
+        reason = "a float that ties with an integer is whole"
+    )]
+    pub(super) fn compare(self, other: Self) -> Option<Ordering> {
+        // Rounding keeps the order, so only a tie needs a closer look.
+        let whole = |value| match value {
+            Self::Integer(number) => number,
+            Self::Float(number) => number as i128,
+        };
+        let rough = self.roughly().partial_cmp(&other.roughly())?;
+        Some(rough.then_with(|| whole(self).cmp(&whole(other))))
+    }
+
+    /// The difference. It is rounded once, after an integer beside a float has been rounded. Both
+    /// must have an exact form.
     pub(super) fn distance_to(self, other: Self) -> f64 {
         match (self, other) {
             (Self::Integer(from), Self::Integer(to)) => (to - from) as f64,

@@ -104,6 +104,26 @@ fn ranges_at_the_limits_of_floats_are_exact(device: Device) {
 }
 
 #[apply(every_device)]
+fn a_range_may_run_between_an_integer_and_a_float(device: Device) {
+    let stream = device.stream().unwrap();
+    let (big, rounded) = (Number::Integer((1 << 60) + 1), Number::Float(2f64.powi(60)));
+    let rising = [
+        [Number::Float(0.5), Number::Integer(10)],
+        [Number::Integer(-3), Number::Float(0.5)],
+        [rounded, big],
+        [Number::Integer((1 << 60) + 127), Number::Float(2f64.powi(60) + 8192.0)],
+    ];
+    for [lower, upper] in rising {
+        check_even(&stream, DType::I64, 7, [lower, upper], false);
+        let falling = Bins::even(7, level(upper)..level(lower));
+        assert_fails!(
+            prims::histogram(stream.zeros::<i64>(1).unwrap(), falling),
+            Error::Invalid(_)
+        );
+    }
+}
+
+#[apply(every_device)]
 fn any_even_bins_are_exact(device: Device) {
     let stream = device.stream().unwrap();
     let range = (any::<i64>(), 0..64u32, 1..u64::MAX, 0..64u32, -70..1i32);
