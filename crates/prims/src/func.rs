@@ -21,7 +21,8 @@
 //! - **Types.** `f16` and `bf16` are seen as `f32`, and a result is rounded. Booleans are `bool`. A
 //!   type from [`element!`](gpu_core::element) is its C++ struct.
 //! - **Arguments.** `arg` names a value that the text can use. Values are passed when a kernel is
-//!   launched, so changing one compiles nothing. Together they have at most 64 bytes.
+//!   launched, so changing one compiles nothing. An argument keeps the type of its first value.
+//!   Together they have at most 64 bytes.
 //! - **Mistakes.** The first call that needs the function returns
 //!   [`Error::Compile`](gpu_core::Error::Compile), with the compiler's message about a line of "your
 //!   predicate", "your map" and so on.
@@ -32,6 +33,9 @@
 //! no memory but its own variables, call nothing that involves other threads, and have no undefined
 //! behaviour. That must hold for any operands, as it may also be called on padding, whose results
 //! are dropped.
+//!
+//! Safe code that holds the function can set arguments and, for [`Dyn`], choose the types of operands
+//! and result. If only some of those are sound, keep the function from code that you do not control.
 
 use std::borrow::Cow;
 use std::marker::PhantomData;

@@ -97,9 +97,17 @@ impl Functor {
 #[derive(Clone, Debug)]
 pub(crate) struct Expression {
     text: Cow<'static, str>,
-    arguments: Vec<(String, Dyn)>,
+    arguments: Vec<Argument>,
     /// The type of a map's result, unless it is that of its first operand.
     pub(crate) result: Option<DType>,
+}
+
+#[derive(Clone, Debug)]
+struct Argument {
+    name: String,
+    /// The type of its first value, which later ones must have too.
+    dtype: DType,
+    value: Dyn,
 }
 
 /// What an expression is compiled as.
@@ -119,9 +127,11 @@ impl Expression {
 
     /// Adds the argument `name`, or changes it.
     pub(crate) fn set(&mut self, name: &str, value: Dyn) {
-        match self.arguments.iter_mut().find(|(known, _)| known == name) {
-            Some((_, known)) => *known = value,
-            None => self.arguments.push((name.into(), value)),
+        match self.arguments.iter_mut().find(|known| known.name == name) {
+            Some(known) => known.value = value,
+            None => {
+                self.arguments.push(Argument { name: name.into(), dtype: value.dtype(), value })
+            }
         }
     }
 
@@ -153,11 +163,14 @@ impl Expression {
     }
 
     fn bind(&self, signature: &Signature<'_>) -> Result<Functor> {
+        for Argument { dtype, value, .. } in &self.arguments {
+            value.dtype().require("an argument's new value", *dtype)?;
+        }
         // By falling alignment the members need no padding between them.
         let mut arguments: Vec<_> = self.arguments.iter().collect();
-        arguments.sort_by_key(|(_, value)| std::cmp::Reverse(value.dtype().access_bytes()));
+        arguments.sort_by_key(|argument| std::cmp::Reverse(argument.dtype.access_bytes()));
         let bytes: Vec<u8> =
-            arguments.iter().flat_map(|(_, value)| value.bytes()).copied().collect();
+            arguments.iter().flat_map(|argument| argument.value.bytes()).copied().collect();
         if bytes.len() > size_of::<Packed>() {
             return Err(Error::Invalid(format!(
                 "the {}'s arguments have {} bytes, but at most {} fit",
@@ -167,7 +180,7 @@ impl Expression {
             )));
         }
         let members: Vec<_> =
-            arguments.iter().map(|(name, value)| (name.as_str(), value.dtype())).collect();
+            arguments.iter().map(|argument| (argument.name.as_str(), argument.dtype)).collect();
         members.iter().try_for_each(|(name, _)| require_name(name, signature))?;
 
         let mut definitions = Vec::new();

@@ -110,6 +110,31 @@ fn check_as_values<T: Affine>(stream: &Stream, len: usize) {
     assert!(merged.to_vec().unwrap() == values_of(&pairs), "merged {}", T::DTYPE);
 }
 
+/// Runs are of three items, whose keys are structs too.
+fn check_in_runs<T: Affine>(stream: &Stream, len: usize) {
+    let (firsts, values) = (T::random(len), T::random(3 * len));
+    let keys: Vec<_> = firsts.iter().flat_map(|&key| [key; 3]).collect();
+    let (keys, mut buffer) = (shifted(stream, &keys), stream.upload(&values).unwrap());
+    let keys = keys.slice(1..).unwrap();
+
+    let (found, heads) = prims::unique_by_key(keys, &buffer).unwrap();
+    assert!(found.to_vec().unwrap() == firsts, "unique {}", T::DTYPE);
+    assert!(heads.to_vec().unwrap().iter().eq(values.iter().step_by(3)), "{}", T::DTYPE);
+    let scan = |run: &[T]| [run[0], run[0].then(run[1]), run[0].then(run[1]).then(run[2])];
+    let running: Vec<_> = values.chunks(3).flat_map(scan).collect();
+    let scanned = prims::inclusive_scan_by_key(keys, &buffer, T::operator()).unwrap();
+    assert!(scanned.to_vec().unwrap() == running, "scanned {}", T::DTYPE);
+    let totals = prims::reduce_by_key(keys, &buffer, T::operator()).unwrap().1;
+    assert!(totals.to_vec().unwrap().iter().eq(running[2..].iter().step_by(3)), "{}", T::DTYPE);
+
+    // SAFETY: it only tests a bit.
+    let test = unsafe { Predicate::new("x.at[0] & 2") };
+    let mut kept = stream.scalar(0u64).unwrap();
+    prims::select_in_place(&mut buffer, test, &mut kept).unwrap();
+    let wanted = values.iter().filter(|value| bytemuck::bytes_of(*value)[0] & 2 != 0);
+    assert!(buffer.with_len(kept).unwrap().to_vec().unwrap().iter().eq(wanted), "{}", T::DTYPE);
+}
+
 fn check_differences<T: Element + PartialEq>(
     stream: &Stream,
     items: &[T],
@@ -169,6 +194,13 @@ fn structs_are_values_of_sorts_and_merges(device: Device) {
     check_as_values::<Bytes3>(&stream, 5000);
     check_as_values::<Bytes12>(&stream, 5000);
     check_as_values::<Bytes64>(&stream, 1500);
+}
+
+#[apply(every_device)]
+fn the_narrowest_and_widest_structs_are_keys_and_values_of_runs(device: Device) {
+    let stream = device.stream().unwrap();
+    check_in_runs::<Bytes3>(&stream, 5000);
+    check_in_runs::<Bytes64>(&stream, 700);
 }
 
 #[apply(every_device)]
@@ -316,6 +348,8 @@ fn mistakes_are_reported_where_they_are(device: Device) {
     }
     let too_many = right.clone().arg("big", Bytes64::identity()).arg("more", 1u8);
     assert_fails!(prims::transform(&items, &too_many), Error::Invalid(why) if why.contains("65"));
+    let retyped = right.clone().arg("k", 1u32).arg("k", 1i32);
+    assert_fails!(prims::transform(&items, &retyped), Error::Type { found: DType::I32, .. });
     let too_short = stream.alloc::<u32>(1).unwrap();
     assert_fails!(prims::transform_into(&items, &right, too_short), Error::Length { .. });
     assert_eq!(items.to_vec().unwrap(), [1, 2]);
