@@ -4,6 +4,7 @@ use gpu_core::{Error, Item, Kind, Result};
 use runtime::{AsSlice, AsSliceMut, Buffer, FaultFlag, Slice, SliceMut, kernel_params};
 
 use crate::kernels::{self, moved_as};
+use crate::tuning::compact::WIDEST_ACCESS;
 use crate::tuning::lookup::PERMUTE;
 
 /// The items `input[indices[0]]`, `input[indices[1]]` and so on, with the length of `indices`.
@@ -77,9 +78,6 @@ kernel_params! {
     }
 }
 
-/// The widest access of a thread, in bytes.
-const WIDEST_WORD: u64 = 16;
-
 fn run(
     direction: Direction,
     input: Slice<'_>,
@@ -107,7 +105,8 @@ fn run(
     }
 
     let item_bytes = input.dtype().container_bytes();
-    let all_aligned = u64::from(item_bytes) | input.address().0 | output.address().0 | WIDEST_WORD;
+    let all_aligned =
+        u64::from(item_bytes | WIDEST_ACCESS) | input.address().0 | output.address().0;
     let word_bytes = 1u32 << all_aligned.trailing_zeros();
     let item_words = item_bytes / word_bytes;
     let (gathers, index) = (direction == Direction::Gather, moved_as(Some(index)));

@@ -35,6 +35,12 @@ WW_DEVICE u32 position_of_bit(u32 bit) {
   return Items::row_start(bit / Items::LEN) + bit % Items::LEN;
 }
 
+// The same for the lowest bit that is set in `mask`. With none, it is the tile's end.
+template <class Items>
+WW_DEVICE u32 position_of_first_bit(u64 mask) {
+  return mask == 0 ? Items::ITEMS : position_of_bit<Items>(popcount(~mask & (mask - 1)));
+}
+
 // Packs a wave's run of a tile of type `Items`, row after row, in order.
 template <class Items, class T>
 class WavePacker {

@@ -32,8 +32,9 @@ struct ScanByKey {
               partials[row][i] = !params.is_exclusive ? through[i] : is_head ? initial : before[i];
             }
           });
-      const u32 first_head = wave_reduce(own_first_head(tile.heads), Min{});
-      const Total prefix = exchange(Carry<Total>::of(first_head != NO_HEAD, last_run)).total();
+      const u32 first_head = wave_reduce(position_of_first_bit<Values>(tile.heads), Min{});
+      const bool has_head = first_head != Values::ITEMS;
+      const Total prefix = exchange(Carry<Total>::of(has_head, last_run)).total();
 
       // What came before counts for the items in front of the wave's first head.
       const i32 open = i32(first_head - Values::row_start(0));
@@ -50,12 +51,6 @@ struct ScanByKey {
       }
       results.store(&params.output[tile.first], tile.count);
     });
-  }
-
-  static constexpr u32 NO_HEAD = Values::ITEMS;
-
-  static WW_DEVICE u32 own_first_head(u64 heads) {
-    return heads == 0 ? NO_HEAD : position_of_bit<Values>(popcount(~heads & (heads - 1)));
   }
 };
 

@@ -7,6 +7,7 @@ use runtime::{AsSlice, AsSliceMut, Scalar, Slice, SliceMut, kernel_params};
 
 use crate::fold::{Fold, FoldParam};
 use crate::func::Map;
+use crate::index::IndexSliceMut;
 use crate::kernels::Template;
 use crate::op::{AnyOperator, Op, Operator};
 use crate::segments::{SegmentedReduce, Segments};
@@ -158,8 +159,7 @@ kernel_params! {
         input: Slice<'a>,
         fold: FoldParam,
         value: SliceMut<'a>,
-        index: Option<SliceMut<'a>>,
-        index_words: u32,
+        index: IndexSliceMut<'a>,
         partials: SliceMut<'a, u64>,
     }
 }
@@ -206,11 +206,8 @@ fn run(
         stream.alloc(if blocks > 1 { COUNTER_WORDS + blocks * block_words } else { 0 })?;
     partials.as_slice_mut().fill_bytes(0)?;
 
-    let index_words = index.as_ref().map_or(0, |index| index.dtype().bits() / u32::BITS);
+    let index = index.map(|index| IndexSliceMut::new("the index", index, len));
+    let index = index.transpose()?.unwrap_or_default();
     let partials = partials.as_slice_mut();
-    kernel.launch(
-        stream,
-        work,
-        ReduceParams { input, fold: fold.param, value, index, index_words, partials },
-    )
+    kernel.launch(stream, work, ReduceParams { input, fold: fold.param, value, index, partials })
 }

@@ -1,6 +1,7 @@
 // Reductions to one value, by a few resident blocks.
 #include "prims/block/tile.cuh"
 #include "prims/fold.cuh"
+#include "prims/index.cuh"
 #include "prims/reduce/grid.cuh"
 
 namespace ww {
@@ -10,8 +11,7 @@ struct ReduceParams {
   Span<const typename Fold::Item> input;
   FoldParam fold;
   Span<typename Fold::Result> value;
-  Span<u32> index;  // For arg-reductions: one index of `index_words` words, the low one first.
-  u32 index_words;
+  IndexSliceMut index;  // One, for arg-reductions.
   Span<u64> partials;
 
   // Calls `visit(items, first, count)` for the tiles of this block, as the blocks take them in
@@ -144,9 +144,7 @@ struct ArgReduce {
     shared.reduce(own, nothing, Better{}, params.partials, [&](Found found) {
       const bool is_empty = found.index == nothing.index;
       params.value[0] = is_empty ? fold.padding : params.input[found.index];
-      for (u32 word = 0; word < params.index_words; ++word) {
-        params.index.data[word] = u32(found.index >> 32 * word);
-      }
+      params.index.set(0, found.index);
     });
   }
 };

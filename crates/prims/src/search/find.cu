@@ -1,4 +1,5 @@
 // The first item that a judge of `compact` would keep. Resident blocks take the tiles in turn.
+#include "prims/block/pack.cuh"
 #include "prims/block/scan.cuh"
 #include "prims/block/tile.cuh"
 #include "prims/compact/judges.cuh"
@@ -31,19 +32,12 @@ struct Find {
       const u64 passed = Judge::judge(params.criterion, items, params.input, first, count);
 
       if (ballot(passed != 0 || found < first) == 0) continue;
-      const u32 least = wave_reduce(first_passed(passed), Min{});
+      const u32 least = wave_reduce(position_of_first_bit<Items>(passed), Min{});
       if (lane_index() == 0 && least < count && first + least < found) {
         atomic_min(params.index.data, Index(first + least));
       }
       return;
     }
-  }
-
-  // Where in the tile this thread's first passing item is, or the tile's end.
-  static WW_DEVICE u32 first_passed(u64 passed) {
-    if (passed == 0) return Items::ITEMS;
-    const u32 bit = popcount((passed - 1) & ~passed);
-    return Items::row_start(bit / LEN) + bit % LEN;
   }
 };
 

@@ -5,7 +5,7 @@ use gpu_core::Target;
 use super::{Shape, is_large};
 
 /// The widest access of a kernel, in bytes.
-const WIDEST_ACCESS: u32 = 16;
+pub(crate) const WIDEST_ACCESS: u32 = 16;
 
 /// A shape whose tiles of several types line up, row by row.
 #[derive(Clone, Copy, Debug)]
