@@ -27,6 +27,8 @@ const OPTIONS: &[(&str, Version)] = &[
     ("--device-as-default-execution-space", Version::OLDEST),
     // Unused constants of the vocabulary would be the first thing in every log.
     ("--diag-suppress=177", Version::OLDEST),
+    // A missing `return` would otherwise only be a warning, and give garbage. 12.0 does not see it.
+    ("--diag-error=940", Version::new(13, 0)),
     // Leaves out textures and the device runtime, whose declarations take time to parse.
     ("--minimal", Version::new(12, 4)),
     // The caller caches kernels, and NVRTC's own cache would start the driver.

@@ -1,6 +1,6 @@
 //! Real compilations, which need NVRTC but no GPU.
 
-use gpu_core::{Binary, Error, KernelSpec, ParamField, ParamLayout, Result};
+use gpu_core::{Binary, Compiler, Error, KernelSpec, ParamField, ParamLayout, Result};
 use gpu_cuda::Nvrtc;
 use rstest::rstest;
 
@@ -64,6 +64,18 @@ fn any_number_of_resident_blocks_compiles(#[values(5, 33, u32::MAX)] blocks: u32
 #[ignore = "needs NVRTC"]
 fn a_mistake_comes_back_with_the_log(#[case] body: &str, #[case] text: &str) {
     assert_mistake(build(&kernel("", body), NO_PARAMS, "sm_90a"), text);
+}
+
+#[test]
+#[ignore = "needs NVRTC"]
+fn a_missing_return_is_a_mistake_from_version_13() {
+    let body = "struct Own { static WW_DEVICE int one() { 1; } }; Own::one();";
+    let result = build(&kernel("", body), NO_PARAMS, "sm_80");
+    if Nvrtc::load().unwrap().identity().starts_with("NVRTC 12.") {
+        assert_eq!(result.map(drop), Ok(()));
+    } else {
+        assert_mistake(result, "missing return");
+    }
 }
 
 #[test]

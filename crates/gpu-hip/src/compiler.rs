@@ -20,6 +20,8 @@ const OPTIONS: &[&str] = &[
     "-fhip-fp32-correctly-rounded-divide-sqrt",
     // Wide loads and atomics see items through another type.
     "-fno-strict-aliasing",
+    // A missing `return` would otherwise only be a warning, and give garbage.
+    "-Werror=return-type",
 ];
 
 /// AMD's run-time compiler. It makes machine code for exactly one architecture.

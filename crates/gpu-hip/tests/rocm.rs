@@ -147,6 +147,7 @@ fn any_number_of_resident_blocks_compiles(
 
 #[rstest]
 #[case::undeclared("nonsense();", "kernel.cu:6:")]
+#[case::no_return("struct Own { static WW_DEVICE int one() { 1; } }; Own::one();", "return")]
 #[case::nul("\0", "NUL byte")]
 #[case::assembler("asm volatile(\"nonsense\");", "nonsense")]
 #[ignore = "needs ROCm"]

@@ -162,7 +162,18 @@ impl Expression {
         self.bind(&Signature { role, operands, result: DType::Bool, is_wide: false })
     }
 
+    fn is_body(&self) -> bool {
+        self.text.contains(';')
+    }
+
     fn bind(&self, signature: &Signature<'_>) -> Result<Functor> {
+        // Not every compiler notices.
+        if self.is_body() && !self.text.contains("return") {
+            return Err(Error::Invalid(format!(
+                "the {} has a semicolon but no `return`; add one, or write a bare expression",
+                signature.role
+            )));
+        }
         for Argument { dtype, value, .. } in &self.arguments {
             value.dtype().require("an argument's new value", *dtype)?;
         }
@@ -232,7 +243,7 @@ impl Expression {
         let passed = join(all().map(|(name, _)| format!("widen({name})")));
         let taken = join(operands.iter().map(|&(name, dtype)| format!("{} {name}", held(dtype))));
         let text = &self.text;
-        let (before, after) = if text.contains(';') { ("", "") } else { ("return", ";") };
+        let (before, after) = if self.is_body() { ("", "") } else { ("return", ";") };
         let (seen_result, held_result) = (seen_as(result), held(result));
         let returned = if result == DType::Bool { "bool" } else { held_result };
         let _infallible = write!(

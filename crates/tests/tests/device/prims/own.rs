@@ -348,6 +348,9 @@ fn mistakes_are_reported_where_they_are(device: Device) {
     }
     let too_many = right.clone().arg("big", Bytes64::identity()).arg("more", 1u8);
     assert_fails!(prims::transform(&items, &too_many), Error::Invalid(why) if why.contains("65"));
+    // SAFETY: it is refused.
+    let no_result = unsafe { Map::<u32, u32>::new("x + 1;") };
+    assert_fails!(prims::transform(&items, &no_result), Error::Invalid(why) if why.contains("return"));
     let retyped = right.clone().arg("k", 1u32).arg("k", 1i32);
     assert_fails!(prims::transform(&items, &retyped), Error::Type { found: DType::I32, .. });
     let too_short = stream.alloc::<u32>(1).unwrap();
