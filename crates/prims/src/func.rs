@@ -16,9 +16,9 @@
 //!
 //! - **Text.** It is a C++17 expression or, if it has a semicolon, a function's body, which must
 //!   `return` on every path. One operand is called `x`; two are `a` and `b`.
-//! - **Names.** Those of the kernel vocabulary, such as `u32`, `min`, `max`,
-//!   `fma`, `popcount` and `bit_cast`, need no prefix. Every backend also has `sqrt`, `exp`, `log`,
-//!   `pow`, `sin`, `cos`, `tanh`, `fabs`, `floor` and `ceil` of floats, whose last bits may differ.
+//! - **Names.** Those of the kernel vocabulary, such as `u32`, `min`, `max`, `fma`, `popcount` and
+//!   `bit_cast`, need no prefix. Every backend also has `sqrt`, `exp`, `log`, `pow`, `sin`, `cos`,
+//!   `tanh`, `fabs`, `floor` and `ceil` of floats, whose last bits may differ.
 //! - **Types.** `f16` and `bf16` are seen as `f32`, and a result is rounded. Booleans are `bool`. A
 //!   type from [`element!`](gpu_core::element) is its C++ struct.
 //! - **Arguments.** `arg` names a value that the text can use. Values are passed when a kernel is
