@@ -116,7 +116,7 @@ fn the_widest_structs_fit_every_algorithm_over_segments(device: Device) {
     let stream = device.stream().unwrap();
     let data = noise(Widest::DTYPE, 2000, 7);
     let (items, rows) = (data.upload(&stream), Segments::Rows(1000));
-    let sort = Sort::new().by(by_first_byte()).segments(rows);
+    let sort = Sort::new().by(&by_first_byte()).segments(rows);
     let order = order_by(&data, false, |key| key % 256);
     let wanted = Wanted::within(&order, &[0..1000, 1000..2000]);
     check_wanted(&stream, &sort, Form::Pairs(Widest::DTYPE), &data, &wanted);
