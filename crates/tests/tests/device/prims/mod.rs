@@ -13,6 +13,7 @@ mod permute;
 mod placed;
 mod query;
 mod reduce;
+mod replay;
 mod scan;
 mod search;
 mod segmented_fold;
