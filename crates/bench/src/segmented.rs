@@ -12,7 +12,8 @@ use crate::data::Distribution;
 pub fn pareto_offsets(stream: &Stream, len: usize) -> Result<Buffer> {
     const LEAST: u32 = 4;
     let len = u32::try_from(len)?;
-    let draws = Distribution::uniform(DType::U32).generate(stream, (len / LEAST + 1) as usize, 9)?;
+    let draws =
+        Distribution::uniform(DType::U32).generate(stream, (len / LEAST + 1) as usize, 9)?;
     let (mut offsets, mut end) = (vec![0], 0u32);
     for draw in download::<u32>(&draws)? {
         let fraction = (f64::from(draw) + 0.5) / 2f64.powi(32);

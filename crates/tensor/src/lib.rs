@@ -24,7 +24,9 @@ pub mod io;
 mod quant;
 mod view;
 
-pub use desc::{BlasLt, BlasLtGemm, BlasLtMatrix, GemmDesc, GemmOperand, QuantizedDesc, TensorDesc};
+pub use desc::{
+    BlasLt, BlasLtGemm, BlasLtMatrix, GemmDesc, GemmOperand, QuantizedDesc, TensorDesc,
+};
 pub use formats::{
     BFloat6, BFloat8, BFloat8Fnuz, BlockFormat, E8M0, Float4, Float6, Float8, Float8Fnuz, ScaleRule,
 };
