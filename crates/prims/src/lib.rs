@@ -1,4 +1,4 @@
-//! Device-wide algorithms over flat slices: sort, reduce, scan, select and merge.
+//! Device-wide algorithms over flat slices and segments: sort, reduce, select and their kin.
 //!
 //! ```
 //! use warpwave::prims::{self, op, pred};

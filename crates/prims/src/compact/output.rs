@@ -1,7 +1,9 @@
 //! Results whose length only the device learns.
 
 use gpu_core::{DType, Item, MemoryKind, Result};
-use runtime::{AsSlice, AsSliceMut, Buffer, Scalar, Slice, SliceMut, Stream, kernel_params};
+use runtime::{AsSlice, Buffer, Slice, SliceMut, Stream, kernel_params};
+
+use crate::result_len::ResultLen;
 
 kernel_params! {
     /// The kernel parameter `ww::CountedOutput`.
@@ -59,7 +61,7 @@ impl<'a> Output<'a> {
 pub(crate) struct Room {
     items: Buffer,
     /// With no capacity there is nothing to count, and nothing is allocated.
-    len: Option<Scalar<u64>>,
+    len: ResultLen,
 }
 
 impl Room {
@@ -70,20 +72,16 @@ impl Room {
 
     pub(crate) fn new(stream: &Stream, dtype: DType, capacity: usize) -> Result<Self> {
         let items = Buffer::new(stream, dtype, capacity, MemoryKind::Device)?;
-        let len = (capacity > 0).then(|| Scalar::new(stream, DType::U64)).transpose()?;
+        let len = ResultLen::new(stream, capacity > 0)?;
         Ok(Self { items, len })
     }
 
     pub(crate) fn output(&mut self) -> Output<'_> {
-        let len = self.len.as_mut().map(Scalar::as_slice_mut);
-        Output { items: Some(self.items.as_slice_mut()), len }
+        Output { items: Some(self.items.as_slice_mut()), len: self.len.place() }
     }
 
     /// The items that were written.
     pub(crate) fn finish<T: Item>(self) -> Result<Buffer<T>> {
-        match self.len {
-            Some(len) => self.items.with_len(len)?.typed(),
-            None => self.items.typed(),
-        }
+        self.len.attach(self.items)?.typed()
     }
 }

@@ -4,12 +4,11 @@
 //! get smaller tiles that fit any supported GPU.
 
 pub(crate) mod compact;
+pub(crate) mod fold;
 pub(crate) mod lookup;
 pub(crate) mod merge_sort;
 pub(crate) mod segments;
 pub(crate) mod topk;
-
-pub(crate) mod fold;
 
 use gpu_core::{Target, Work};
 
