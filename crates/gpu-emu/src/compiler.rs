@@ -10,16 +10,23 @@ use gpu_core::{Binary, Compiler, Error, Program, Result, SourceFile, Target};
 use crate::abi::{EXPORT_SYMBOL, Shape};
 use crate::execute::MAX_FRAME_BYTES;
 
+/// What every GPU dialect needs: the scheduler, and the math functions that GPU compilers build in.
+macro_rules! common_text {
+    () => {
+        concat!(include_str!("prelude/scheduler.cuh"), include_str!("prelude/math.cuh"))
+    };
+}
+
 /// The C++ that talks to the scheduler: thread position, barriers, wave exchange, yield, report.
 ///
 /// The emulator's prelude is built on it. So can another GPU dialect be: put this before the
 /// source, end with `WW_EMU_EXPORT`, and pass the text to [`HostCompiler::compile_text`].
 pub const SCHEDULER_HEADER: SourceFile =
-    SourceFile { path: "emu/scheduler.cuh", text: include_str!("prelude/scheduler.cuh") };
+    SourceFile { path: "emu/scheduler.cuh", text: common_text!() };
 
 const PRELUDE: SourceFile = SourceFile {
     path: "emu/prelude",
-    text: concat!(include_str!("prelude/scheduler.cuh"), include_str!("prelude/prelude.cuh")),
+    text: concat!(common_text!(), include_str!("prelude/prelude.cuh")),
 };
 
 const USUAL_NAMES: [&str; 3] = ["c++", "g++", "clang++"];

@@ -150,26 +150,3 @@ WW_DEVICE f32 fma(f32 a, f32 b, f32 c) { return __builtin_fmaf(a, b, c); }
 WW_DEVICE f64 fma(f64 a, f64 b, f64 c) { return __builtin_fma(a, b, c); }
 
 }  // namespace ww::backend
-
-// What GPU compilers give users' expressions without an include.
-namespace ww::user {
-
-#define WW_EMU_MATH(name)                                      \
-  WW_DEVICE f32 name(f32 x) { return __builtin_##name##f(x); } \
-  WW_DEVICE f64 name(f64 x) { return __builtin_##name(x); }
-
-WW_EMU_MATH(sqrt)
-WW_EMU_MATH(exp)
-WW_EMU_MATH(log)
-WW_EMU_MATH(sin)
-WW_EMU_MATH(cos)
-WW_EMU_MATH(tanh)
-WW_EMU_MATH(fabs)
-WW_EMU_MATH(floor)
-WW_EMU_MATH(ceil)
-WW_DEVICE f32 pow(f32 base, f32 exponent) { return __builtin_powf(base, exponent); }
-WW_DEVICE f64 pow(f64 base, f64 exponent) { return __builtin_pow(base, exponent); }
-
-#undef WW_EMU_MATH
-
-}  // namespace ww::user
