@@ -6,12 +6,15 @@ import struct
 import sys
 from pathlib import Path
 
+# The type, the shape and the bytes.
+Tensor = tuple[str, list[int], bytes]
 
-def floats(shape, values):
+
+def floats(shape: list[int], values: list[float]) -> Tensor:
     return "F32", shape, struct.pack(f"<{len(values)}f", *values)
 
 
-def write(path, tensors):
+def write(path: Path, tensors: dict[str, Tensor]) -> None:
     header, data = {}, b""
     for name, (dtype, shape, content) in tensors.items():
         offsets = [len(data), len(data) + len(content)]
@@ -21,7 +24,7 @@ def write(path, tensors):
     path.write_bytes(struct.pack("<Q", len(text)) + text + data)
 
 
-def read(path):
+def read(path: Path) -> dict[str, Tensor]:
     content = path.read_bytes()
     data_start = 8 + struct.unpack_from("<Q", content)[0]
     header, data = json.loads(content[8:data_start]), content[data_start:]
@@ -32,7 +35,7 @@ def read(path):
     }
 
 
-WEIGHT = {"weight": floats([2, 32], [0.5, 6] * 16 + [-4, 8] * 16)}
+WEIGHT = {"weight": floats([2, 32], [0.5, 6.0] * 16 + [-4.0, 8.0] * 16)}
 QUANTIZED = {
     "weight.data": ("U8", [2, 16], b"\x71" * 16 + b"\x6c" * 16),
     "weight.scales": ("U8", [2, 1], bytes([127, 128])),
@@ -40,7 +43,7 @@ QUANTIZED = {
 SPARED = {
     "bias": floats([32], [0.1] * 32),
     "column": floats([3, 1], [0.1] * 3),
-    "mask": floats([1, 32], [0] * 31 + [-math.inf]),
+    "mask": floats([1, 32], [0.0] * 31 + [-math.inf]),
     "fp8.weight": ("F8_E4M3", [1, 32], bytes(range(32))),
     "fp8.weight_scale_inv": floats([1, 32], [0.1] * 32),
 }
