@@ -9,11 +9,9 @@ fn conversions(device: Device) {
     let values = Values::random(DType::BF16, 290 * 32, 5);
     let dense = TensorDesc::row_major(DType::BF16, &[290, 32]).unwrap();
     for desc in [dense.permute(&[1, 0]).unwrap(), dense] {
-        for format in formats_for(&device, DType::BF16) {
+        for &format in BlockFormat::ALL {
             check_quantize(&stream, &values, &desc, format, ScaleRule::Floor);
         }
-        for small in small_floats_for(&device, DType::BF16) {
-            check_pack(&stream, &values, &desc, small);
-        }
+        SMALL_FLOATS.into_iter().for_each(|small| check_pack(&stream, &values, &desc, small));
     }
 }
