@@ -55,5 +55,5 @@ pub(crate) fn out_of_memory(
     } else {
         "; drop some buffers or ask for less"
     };
-    Error::OutOfMemory { kind: class.kind, requested: class.bytes, limit }
+    Error::out_of_memory(class.kind, class.bytes, limit)
 }

@@ -53,6 +53,7 @@ impl Request {
 
 impl CachingAllocator {
     /// An empty allocator for the device of `driver`.
+    #[doc(hidden)]
     pub fn new(driver: Arc<dyn Driver>, config: AllocatorConfig) -> Self {
         let allocator = Self {
             driver,
@@ -84,10 +85,10 @@ impl CachingAllocator {
     ///
     /// # Errors
     ///
-    /// [`Error::Capturing`] while a [`CaptureGuard`] lives. If the driver fails for some blocks,
+    /// [`Error::Capturing`] while a graph is being captured. If the driver fails for some blocks,
     /// the others are still given back.
     pub fn trim(&self) -> Result<()> {
-        let permit = self.gate.permit().ok_or(Error::Capturing { action: "trim cached memory" })?;
+        let permit = self.gate.permit().ok_or(Error::capturing("trim cached memory"))?;
         let _releasing = self.releasing.lock();
         self.release(|_| true, true, &permit)
     }
@@ -105,12 +106,14 @@ impl CachingAllocator {
     /// # Safety
     ///
     /// `stream` must be a live stream of the allocator's device.
+    #[doc(hidden)]
     pub unsafe fn retire_stream(&self, stream: RawStream) {
         self.pool.lock().retire(&self.driver, stream);
     }
 
     /// Keeps the allocator from disturbing a graph capture. If another thread is releasing the
     /// cache, this waits for it to finish.
+    #[doc(hidden)]
     pub fn capture_guard(&self) -> CaptureGuard<'_> {
         self.gate.close()
     }
@@ -126,7 +129,7 @@ impl CachingAllocator {
             let (target, capability) = (&self.driver.info().target, Capability::ManagedMemory);
             if !target.capabilities.has(capability) {
                 let what = format!("a managed allocation of {bytes} bytes");
-                return Err(Error::Unsupported { what, capability, arch: target.arch.clone() });
+                return Err(Error::unsupported(what, capability, target.arch.clone()));
             }
         }
         Ok(Request { preferred, exact, stream })

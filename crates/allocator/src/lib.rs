@@ -30,6 +30,7 @@ mod stats;
 use gpu_core::{DevicePtr, MemoryKind, RawStream, Result};
 
 pub use caching::CachingAllocator;
+#[doc(hidden)]
 pub use capture::CaptureGuard;
 pub use config::AllocatorConfig;
 pub use stats::{MemoryStats, MemoryUsage};

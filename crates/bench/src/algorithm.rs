@@ -50,7 +50,7 @@ unsafe impl Algorithm for SortKeys {
     }
 
     fn run(&self, inputs: &[Buffer], outputs: &mut [Buffer]) -> Result<()> {
-        Ok(Sort::new().keys_into(&inputs[0], &mut outputs[0])?)
+        Ok(Sort::new().run_into(&inputs[0], &mut outputs[0])?)
     }
 
     fn peer(&self) -> String {
@@ -75,7 +75,7 @@ unsafe impl Algorithm for SortPairs {
 
     fn run(&self, inputs: &[Buffer], outputs: &mut [Buffer]) -> Result<()> {
         let [keys, values] = outputs.get_disjoint_mut([0, 1])?;
-        Ok(Sort::new().pairs_into(&inputs[0], &inputs[1], keys, values)?)
+        Ok(Sort::new().run_pairs_into(&inputs[0], &inputs[1], keys, values)?)
     }
 
     fn peer(&self) -> String {
@@ -167,7 +167,7 @@ unsafe impl Algorithm for SelectFlagged {
         let [kept, count] = outputs.get_disjoint_mut([0, 1])?;
         let flags = inputs[1].as_slice().typed::<u8>()?;
         let mut count = count.as_slice_mut().typed::<u64>()?;
-        Ok(prims::select_into(&inputs[0], pred::flags(&flags), kept, &mut count)?)
+        Ok(prims::select_into(&inputs[0], pred::flags(flags), kept, &mut count)?)
     }
 
     fn peer(&self) -> String {
@@ -202,7 +202,7 @@ unsafe impl Algorithm for MergeKeys {
     }
 
     fn run(&self, inputs: &[Buffer], outputs: &mut [Buffer]) -> Result<()> {
-        Ok(Merge::new().keys_into(&inputs[0], &inputs[1], &mut outputs[0])?)
+        Ok(Merge::new().run_into(&inputs[0], &inputs[1], &mut outputs[0])?)
     }
 
     fn peer(&self) -> String {

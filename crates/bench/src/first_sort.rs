@@ -44,7 +44,7 @@ impl Start {
         let mut sort = || -> Result<Duration> {
             stream.synchronize()?;
             let start = Instant::now();
-            Sort::new().keys_into(&input, &mut output)?;
+            Sort::new().run_into(&input, &mut output)?;
             stream.synchronize()?;
             Ok(start.elapsed())
         };

@@ -23,7 +23,7 @@ unsafe impl Algorithm for SortByComparator {
     fn run(&self, inputs: &[Buffer], outputs: &mut [Buffer]) -> Result<()> {
         // SAFETY: it reads only its operands.
         let less = unsafe { Comparator::<u32>::new("a < b") };
-        Ok(Sort::new().by(&less).keys_into(&inputs[0], &mut outputs[0])?)
+        Ok(Sort::new().by(&less).run_into(&inputs[0], &mut outputs[0])?)
     }
 
     fn peer(&self) -> String {
@@ -64,7 +64,7 @@ unsafe impl Algorithm for SortSegments {
     fn run(&self, inputs: &[Buffer], outputs: &mut [Buffer]) -> Result<()> {
         let [keys, values] = outputs.get_disjoint_mut([0, 1])?;
         let sort = Sort::new().segments(Segments::offsets(&inputs[2]));
-        Ok(sort.pairs_into(&inputs[0], &inputs[1], keys, values)?)
+        Ok(sort.run_pairs_into(&inputs[0], &inputs[1], keys, values)?)
     }
 
     /// CUB's radix sort is its faster one for long segments.

@@ -36,12 +36,14 @@ unsafe impl Algorithm for TopPairs {
     }
 
     fn order_peers(&self, outputs: &mut [Buffer]) -> Result<()> {
-        Ok(outputs.iter_mut().try_for_each(|column| Sort::new().descending().keys(column))?)
+        Ok(outputs
+            .iter_mut()
+            .try_for_each(|column| Sort::new().descending().run_in_place(column))?)
     }
 
     fn run(&self, inputs: &[Buffer], outputs: &mut [Buffer]) -> Result<()> {
         let [keys, values] = outputs.get_disjoint_mut([0, 1])?;
-        Ok(TopK::largest(self.k(inputs)).pairs_into(&inputs[0], &inputs[1], keys, values)?)
+        Ok(TopK::largest(self.k(inputs)).run_pairs_into(&inputs[0], &inputs[1], keys, values)?)
     }
 
     fn peer(&self) -> String {

@@ -25,6 +25,7 @@ impl CustomType {
     ///
     /// `definition` must be as [`element!`](crate::element) asks.
     #[expect(clippy::cast_possible_truncation, reason = "the sizes are asserted to be small")]
+    #[doc(hidden)]
     pub const unsafe fn new<T>(name: &'static str, definition: &'static str) -> Self {
         const {
             let size = size_of::<T>();
@@ -35,7 +36,7 @@ impl CustomType {
     }
 
     /// The C++ that defines the type in a kernel's source, and asserts its layout.
-    pub fn source(&self) -> String {
+    pub(crate) fn source(&self) -> String {
         let Self { name, size, align, definition } = self;
         format!(
             "namespace ww::user {{\n#line 1 \"the definition of {name}\"\n{definition}\n\

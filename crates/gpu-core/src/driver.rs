@@ -49,11 +49,19 @@ impl fmt::Display for MemoryKind {
 
 /// The device's memory at one moment, in bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct MemoryInfo {
     /// What no process holds.
     pub free: u64,
     /// What the device has.
     pub total: u64,
+}
+
+impl MemoryInfo {
+    /// Describes a device's memory.
+    pub const fn new(free: u64, total: u64) -> Self {
+        Self { free, total }
+    }
 }
 
 /// What is known about a device.
@@ -87,7 +95,8 @@ impl DeviceInfo {
 
 /// One device of one backend. It holds no algorithm and validates nothing.
 ///
-/// Any thread may make any call, and no call changes the thread's current vendor context.
+/// Any thread may make any call, and no call changes the thread's current vendor context. Methods
+/// that later releases add will have defaults.
 ///
 /// # Safety
 ///
@@ -190,9 +199,13 @@ pub unsafe trait Driver: Send + Sync {
 
     /// Describes the array at `first` for a kernel's parameters. Only a device with
     /// [`Capability::TeamMatrix`] can.
+    #[doc(hidden)]
     unsafe fn encode_boxes(&self, _first: DevicePtr, _shape: &BoxShape) -> Result<EncodedBoxes> {
-        let (what, arch) = ("copying by boxes".into(), self.info().target.arch.clone());
-        Err(Error::Unsupported { what, capability: Capability::TeamMatrix, arch })
+        Err(Error::unsupported(
+            "copying by boxes",
+            Capability::TeamMatrix,
+            &self.info().target.arch,
+        ))
     }
 
     /// Makes the stream record copies, fills and launches instead of running them. Other streams

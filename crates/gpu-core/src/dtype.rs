@@ -164,22 +164,25 @@ impl DType {
     }
 
     /// The alignment of its slices: the largest power of two, up to 16, that divides its size.
+    #[doc(hidden)]
     pub fn access_bytes(self) -> u32 {
         (1 << self.container_bytes().trailing_zeros()).min(MAX_ALIGN)
     }
 
     /// The unsigned integer of the same width, as which kernels move values that they do not read.
+    #[doc(hidden)]
     pub fn unsigned(self) -> Option<Self> {
         let fits = |other: &Self| other.kind() == Kind::Unsigned && other.bits() == self.bits();
         Self::ALL.iter().copied().find(fits)
     }
 
     /// Fails unless this type, that of a call's `operand`, is `expected`.
+    #[doc(hidden)]
     pub fn require(self, operand: &'static str, expected: Self) -> Result<(), Error> {
         if self == expected {
             return Ok(());
         }
-        Err(Error::Type { operand, found: self, expected: expected.to_string() })
+        Err(Error::wrong_type(operand, self, expected.to_string()))
     }
 }
 

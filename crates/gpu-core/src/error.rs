@@ -6,11 +6,15 @@ use crate::{Capability, DType, MemoryInfo, MemoryKind};
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// What went wrong. Each message names the cause and, where there is one, the remedy.
+///
+/// Variants may gain fields, so match them with `..`. A backend or an allocator of your own makes
+/// them with the constructors.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
     /// A driver, library or compiler that the backend needs is absent or too old.
     #[error("{component} is not available ({cause}); {remedy}")]
+    #[non_exhaustive]
     Missing {
         /// What was looked for.
         component: String,
@@ -22,6 +26,7 @@ pub enum Error {
 
     /// The backend works, but has no such device or cannot drive it.
     #[error("cannot open {device}: {reason}")]
+    #[non_exhaustive]
     NoDevice {
         /// The name that was asked for.
         device: String,
@@ -31,6 +36,7 @@ pub enum Error {
 
     /// The device lacks a capability.
     #[error("{what} needs {capability} ({}), which {arch} lacks", capability.available_on())]
+    #[non_exhaustive]
     Unsupported {
         /// The kernel or request that needs it.
         what: String,
@@ -42,6 +48,7 @@ pub enum Error {
 
     /// Memory ran out. Nothing else is affected, and a smaller request can succeed.
     #[error("out of {kind} memory: {requested} bytes were requested, but {limit}")]
+    #[non_exhaustive]
     OutOfMemory {
         /// The kind of memory.
         kind: MemoryKind,
@@ -53,6 +60,7 @@ pub enum Error {
 
     /// A kernel did not compile.
     #[error("kernel `{kernel}` does not compile:\n{log}")]
+    #[non_exhaustive]
     Compile {
         /// The kernel's C++ name.
         kernel: String,
@@ -62,6 +70,7 @@ pub enum Error {
 
     /// An operand has a type that the call cannot take.
     #[error("{operand} has type {found}, but must be {expected}")]
+    #[non_exhaustive]
     Type {
         /// The operand's role in the call.
         operand: &'static str,
@@ -73,6 +82,7 @@ pub enum Error {
 
     /// An operand has the wrong number of items.
     #[error("{operand} has room for {found} items, but must have room for exactly {expected}")]
+    #[non_exhaustive]
     Length {
         /// The operand's role in the call.
         operand: &'static str,
@@ -84,6 +94,7 @@ pub enum Error {
 
     /// An operand belongs to another stream than the call runs on.
     #[error("{operand} belongs to another stream; use `Buffer::move_to` or `Buffer::lend` first")]
+    #[non_exhaustive]
     StreamMismatch {
         /// The operand's role in the call.
         operand: &'static str,
@@ -99,6 +110,7 @@ pub enum Error {
 
     /// The call cannot be part of a graph.
     #[error("cannot {action} while the stream is being captured; do it before or after")]
+    #[non_exhaustive]
     Capturing {
         /// What was tried.
         action: &'static str,
@@ -110,6 +122,7 @@ pub enum Error {
 
     /// A call into the vendor's runtime failed.
     #[error("{call} failed with code {code}: {message}")]
+    #[non_exhaustive]
     Driver {
         /// The runtime's function.
         call: &'static str,
@@ -121,9 +134,72 @@ pub enum Error {
 }
 
 impl Error {
+    /// An [`Error::Missing`].
+    pub fn missing(
+        component: impl Into<String>,
+        cause: impl Into<String>,
+        remedy: impl Into<String>,
+    ) -> Self {
+        Self::Missing { component: component.into(), cause: cause.into(), remedy: remedy.into() }
+    }
+
+    /// An [`Error::NoDevice`].
+    pub fn no_device(device: impl Into<String>, reason: impl Into<String>) -> Self {
+        Self::NoDevice { device: device.into(), reason: reason.into() }
+    }
+
+    /// An [`Error::Unsupported`].
+    pub fn unsupported(
+        what: impl Into<String>,
+        capability: Capability,
+        arch: impl Into<String>,
+    ) -> Self {
+        Self::Unsupported { what: what.into(), capability, arch: arch.into() }
+    }
+
+    /// An [`Error::OutOfMemory`].
+    pub fn out_of_memory(kind: MemoryKind, requested: u64, limit: impl Into<String>) -> Self {
+        Self::OutOfMemory { kind, requested, limit: limit.into() }
+    }
+
+    /// An [`Error::Compile`].
+    pub fn compile(kernel: impl Into<String>, log: impl Into<String>) -> Self {
+        Self::Compile { kernel: kernel.into(), log: log.into() }
+    }
+
+    /// An [`Error::Type`].
+    pub fn wrong_type(operand: &'static str, found: DType, expected: impl Into<String>) -> Self {
+        Self::Type { operand, found, expected: expected.into() }
+    }
+
+    /// An [`Error::Length`].
+    pub fn wrong_length(operand: &'static str, found: u64, expected: u64) -> Self {
+        Self::Length { operand, found, expected }
+    }
+
+    /// An [`Error::StreamMismatch`].
+    pub fn stream_mismatch(operand: &'static str) -> Self {
+        Self::StreamMismatch { operand }
+    }
+
+    /// An [`Error::Capturing`].
+    pub fn capturing(action: &'static str) -> Self {
+        Self::Capturing { action }
+    }
+
+    /// An [`Error::Driver`].
+    pub fn driver(call: &'static str, code: i32, message: impl Into<String>) -> Self {
+        Self::Driver { call, code, message: message.into() }
+    }
+
     /// The error for an allocation that a vendor's runtime refused, with the `device`'s memory if
     /// that could be read.
-    pub fn out_of_memory(kind: MemoryKind, requested: u64, device: Option<MemoryInfo>) -> Self {
+    #[doc(hidden)]
+    pub fn refused_allocation(
+        kind: MemoryKind,
+        requested: u64,
+        device: Option<MemoryInfo>,
+    ) -> Self {
         let limit = match (kind, device) {
             (MemoryKind::Pinned, _) => "the host cannot lock that much".to_owned(),
             (_, Some(MemoryInfo { free, total })) => {

@@ -37,6 +37,7 @@ impl Work {
 
 /// The size of a launch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Geometry {
     /// The blocks in the launch.
     pub blocks: u32,
@@ -45,7 +46,13 @@ pub struct Geometry {
 }
 
 impl Geometry {
+    /// A launch of `blocks` blocks of `threads` threads.
+    pub const fn new(blocks: u32, threads: u32) -> Self {
+        Self { blocks, threads }
+    }
+
     /// The launch for `work` in blocks of `threads`. Neither size is zero or past a device limit.
+    #[doc(hidden)]
     pub fn derive(device: &DeviceInfo, threads: u32, work: Work) -> Self {
         let target = &device.target;
         let threads = threads.min(target.max_block_threads).max(1);
@@ -100,7 +107,7 @@ mod tests {
             let work = Work::items(items, tile_len);
             let work = resident.map_or(work, |blocks| work.per_multiprocessor(blocks));
 
-            let Geometry { blocks, threads } = Geometry::derive(&device, threads, work);
+            let Geometry { blocks, threads, .. } = Geometry::derive(&device, threads, work);
 
             prop_assert!((1..=device.target.max_blocks).contains(&blocks));
             prop_assert!((1..=device.target.max_block_threads).contains(&threads));

@@ -6,7 +6,7 @@
 //!   of the target, so every kernel can be compiled for a GPU that is not there.
 //! - Kernels are written in one C++ vocabulary, in `src/vocabulary/`. A prelude defines only the
 //!   functions that `backend.cuh` declares.
-//! - [`DType`] is the one table of element types, and [`Geometry::derive`] the one source of launch
+//! - [`DType`] is the one table of element types, and `Geometry::derive` the one source of launch
 //!   sizes.
 
 mod boxes;
@@ -21,6 +21,7 @@ mod source;
 mod spec;
 mod target;
 
+#[doc(hidden)]
 pub use boxes::{BoxShape, EncodedBoxes};
 pub use compiler::{Binary, Compiler, Program};
 pub use custom::{CustomType, MAX_ITEM_BYTES};
@@ -32,5 +33,7 @@ pub use element::{Dyn, Element, Item};
 pub use error::{Error, Result};
 pub use geometry::{Geometry, Work};
 pub use source::{Library, SourceFile};
-pub use spec::{KernelSpec, ParamField, ParamLayout};
+pub use spec::KernelSpec;
+#[doc(hidden)]
+pub use spec::{ParamField, ParamLayout};
 pub use target::{Capabilities, Capability, Target};

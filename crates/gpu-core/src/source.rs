@@ -14,7 +14,7 @@ pub struct SourceFile {
 }
 
 /// The C++ files of one crate. Make one with [`library!`](crate::library), in a `static`.
-pub struct Library(pub &'static [SourceFile]);
+pub struct Library(#[doc(hidden)] pub &'static [SourceFile]);
 
 // A library is a static, so its address identifies it, and looking a kernel up never reads text.
 impl PartialEq for Library {

@@ -107,17 +107,20 @@ impl KernelSpec {
     /// Lets its blocks start while the stream's last kernel ends, where the device can do that. Each
     /// thread must then call `ww::await_earlier_work` before it touches global memory.
     #[must_use]
+    #[doc(hidden)]
     pub fn starts_early(self) -> Self {
         Self { starts_early: true, ..self }
     }
 
     /// The threads in a block.
+    #[doc(hidden)]
     pub fn threads(&self) -> u32 {
         self.threads
     }
 
     /// The kernel's whole source for one compiler and target. It asserts that the C++ `Params`
     /// struct has the size and the fields of `params`.
+    #[doc(hidden)]
     pub fn program(
         &self,
         params: ParamLayout,
@@ -178,6 +181,7 @@ impl KernelSpec {
 
 impl Program {
     /// Compiles the program, and refuses it if it needs more than `target` has.
+    #[doc(hidden)]
     pub fn build(&self, compiler: &dyn Compiler, target: &Target) -> Result<Binary> {
         let binary = compiler
             .compile(self, target)
@@ -194,17 +198,15 @@ impl Program {
 
 /// The vocabulary asserts each capability where it is used, with a message that this recognises.
 fn name_missing_capability(error: Error, target: &Target) -> Error {
-    let Error::Compile { kernel, log } = &error else { return error };
+    let Error::Compile { kernel, log, .. } = &error else { return error };
     let missing = Capability::ALL.iter().find(|&&capability| {
         !target.capabilities.has(capability)
             && log.contains(&format!("needs the capability {capability}"))
     });
     match missing {
-        Some(&capability) => Error::Unsupported {
-            what: format!("kernel `{kernel}`"),
-            capability,
-            arch: target.arch.clone(),
-        },
+        Some(&capability) => {
+            Error::unsupported(format!("kernel `{kernel}`"), capability, target.arch.clone())
+        }
         None => error,
     }
 }

@@ -50,7 +50,7 @@ impl Capability {
     }
 
     /// The devices that have it.
-    pub const fn available_on(self) -> &'static str {
+    pub(crate) const fn available_on(self) -> &'static str {
         match self {
             Self::OrderedAtomics => "acquire, release and seq_cst orders: sm_70 or later, or AMD",
             Self::SystemAtomics => "system scope: sm_60 or later, or AMD",

@@ -85,9 +85,11 @@ impl Compiler for Nvrtc {
         check_arch(self.library.version, &self.library.archs, &target.arch)?;
         let mut unit = Unit::new(&self.library, program)?;
         let symbol = unit.compile(ENTRY, &self.options(target))?;
-        let shared_bytes = shared_bytes(&symbol).ok_or_else(|| Error::Compile {
-            kernel: program.name.clone(),
-            log: format!("its symbol, {symbol}, does not hold the size of `Shared`"),
+        let shared_bytes = shared_bytes(&symbol).ok_or_else(|| {
+            Error::compile(
+                program.name.clone(),
+                format!("its symbol, {symbol}, does not hold the size of `Shared`"),
+            )
         })?;
         Ok(Binary::new(unit.cubin()?, symbol, shared_bytes))
     }

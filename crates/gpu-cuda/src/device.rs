@@ -76,7 +76,7 @@ fn check_ordinal(ordinal: u32, count: u32) -> Result<c_int> {
     };
     let reason =
         format!("the NVIDIA driver sees {seen}; check `nvidia-smi` and CUDA_VISIBLE_DEVICES");
-    Err(Error::NoDevice { device: id(ordinal), reason })
+    Err(Error::no_device(id(ordinal), reason))
 }
 
 fn check_age(ordinal: u32, name: &str, sm: u32) -> Result<()> {
@@ -86,7 +86,7 @@ fn check_age(ordinal: u32, name: &str, sm: u32) -> Result<()> {
     let reason = format!(
         "{name} is sm_{sm}, which lacks ordered atomics; use sm_{OLDEST_SM} (Volta) or later"
     );
-    Err(Error::NoDevice { device: id(ordinal), reason })
+    Err(Error::no_device(id(ordinal), reason))
 }
 
 #[cfg(test)]

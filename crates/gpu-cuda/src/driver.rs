@@ -43,9 +43,11 @@ impl CudaDriver {
     pub fn open(ordinal: u32) -> Result<Self> {
         let library = DriverLibrary::get()?;
         let (device, info) = device::find(ordinal)?;
-        let context = Context::retain(device).map_err(|error| Error::NoDevice {
-            device: info.id.clone(),
-            reason: format!("{error}; `nvidia-smi` shows whether other processes hold it"),
+        let context = Context::retain(device).map_err(|error| {
+            Error::no_device(
+                info.id.clone(),
+                format!("{error}; `nvidia-smi` shows whether other processes hold it"),
+            )
         })?;
         Ok(Self {
             info,

@@ -57,7 +57,7 @@ impl Kernel {
     pub(crate) unsafe fn launch(
         &self,
         stream: CUstream,
-        Geometry { blocks, threads }: Geometry,
+        Geometry { blocks, threads, .. }: Geometry,
         params: &[u8],
     ) -> Result<()> {
         // An empty C++ struct has one byte, which the driver reads.

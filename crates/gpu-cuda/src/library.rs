@@ -103,7 +103,7 @@ impl DriverLibrary {
 
 pub(crate) fn missing_driver(cause: impl Into<String>, remedy: impl Into<String>) -> Error {
     let component = "the NVIDIA driver".to_owned();
-    Error::Missing { component, cause: cause.into(), remedy: remedy.into() }
+    Error::missing(component, cause, remedy)
 }
 
 /// Loads one of NVIDIA's libraries, or gives the loader's reason why not.

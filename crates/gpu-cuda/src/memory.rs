@@ -12,7 +12,7 @@ pub(crate) unsafe fn info() -> Result<MemoryInfo> {
     let (mut free, mut total) = (0, 0);
     // SAFETY: It writes two sizes.
     unsafe { call!(cuMemGetInfo_v2(&mut free, &mut total)) }?;
-    Ok(MemoryInfo { free: free as u64, total: total as u64 })
+    Ok(MemoryInfo::new(free as u64, total as u64))
 }
 
 pub(crate) unsafe fn allocate(kind: MemoryKind, bytes: u64) -> Result<DevicePtr> {
@@ -100,7 +100,7 @@ fn name_shortage(
     if !Status::OUT_OF_MEMORY.caused(&error) {
         return error;
     }
-    Error::out_of_memory(kind, requested, info().ok())
+    Error::refused_allocation(kind, requested, info().ok())
 }
 
 #[cfg(test)]
@@ -109,8 +109,8 @@ mod tests {
 
     #[test]
     fn only_a_lack_of_memory_is_out_of_memory() {
-        let failure = |code| Error::Driver { call: "cuMemAlloc_v2", code, message: String::new() };
-        let info = || Ok(MemoryInfo { free: 10, total: 80 });
+        let failure = |code| Error::driver("cuMemAlloc_v2", code, String::new());
+        let info = || Ok(MemoryInfo::new(10, 80));
         let name = |code| name_shortage(failure(code), MemoryKind::Device, 99, info);
         assert_eq!(
             name(2).to_string(),

@@ -49,7 +49,7 @@ impl Status {
             let remedy = "the device cannot be used again until the process restarts";
             return Error::Fault(format!("{message} (CUDA error {}); {remedy}", self.0));
         }
-        Error::Driver { call, code: self.0, message }
+        Error::driver(call, self.0, message)
     }
 
     #[cold]
@@ -95,7 +95,7 @@ mod tests {
     #[rstest]
     fn any_other_failure_keeps_its_call_and_code(#[values(1, 701, 12345)] code: i32) {
         let error = Status(code).error("cuLaunchKernel", "no".to_owned());
-        assert_eq!(error, Error::Driver { call: "cuLaunchKernel", code, message: "no".to_owned() });
+        assert_eq!(error, Error::driver("cuLaunchKernel", code, "no"));
         assert!(Status(code).caused(&error));
         assert!(!Status::NOT_READY.caused(&error));
     }

@@ -108,6 +108,7 @@ impl HostCompiler {
     }
 
     /// Compiles any C++ `text` that is built on [`SCHEDULER_HEADER`]. `name` is for messages.
+    #[doc(hidden)]
     pub fn compile_text(&self, name: &str, text: &str) -> Result<Binary> {
         let folder = tempfile::Builder::new().prefix("warpwave-").tempdir().map_err(no_scratch)?;
         let source = folder.path().join("kernel.cpp");
@@ -115,7 +116,7 @@ impl HostCompiler {
         fs::write(&source, text).map_err(no_scratch)?;
         let output = self.command().arg(&source).args(&self.flags).arg("-o").arg(&object).output();
         let output = output.map_err(|error| self.does_not_run(error))?;
-        let failure = |log| Error::Compile { kernel: name.to_owned(), log };
+        let failure = |log| Error::compile(name, log);
         if !output.status.success() {
             let log = String::from_utf8_lossy(&output.stderr);
             return Err(failure(format!("{log}({}: {})", self.identity, output.status)));
@@ -170,18 +171,18 @@ pub fn params_bytes(binary: &Binary) -> Option<u32> {
 }
 
 fn missing(cause: String) -> Error {
-    Error::Missing {
-        component: "the emulator's C++ compiler".into(),
+    Error::missing(
+        "the emulator's C++ compiler",
         cause,
-        remedy: "install g++ 11 or later or clang++, or set CXX to one".into(),
-    }
+        "install g++ 11 or later or clang++, or set CXX to one",
+    )
 }
 
 /// Both the compiler and the loader go through the temporary folder.
 pub(crate) fn no_scratch(error: io::Error) -> Error {
-    Error::Missing {
-        component: "the emulator's temporary folder".into(),
-        cause: error.to_string(),
-        remedy: "set TMPDIR to a folder that can be written".into(),
-    }
+    Error::missing(
+        "the emulator's temporary folder",
+        error.to_string(),
+        "set TMPDIR to a folder that can be written",
+    )
 }

@@ -153,7 +153,7 @@ impl FromStr for Config {
         }
         parts
             .try_for_each(|setting| config.apply(setting))
-            .map_err(|reason| Error::NoDevice { device: format!("emu:{text}"), reason })?;
+            .map_err(|reason| Error::no_device(format!("emu:{text}"), reason))?;
         Ok(config)
     }
 }

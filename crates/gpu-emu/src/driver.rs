@@ -82,8 +82,8 @@ unsafe impl Driver for EmuDriver {
     unsafe fn allocate(&self, kind: MemoryKind, bytes: u64) -> Result<DevicePtr> {
         let (target, capability) = (&self.info.target, Capability::ManagedMemory);
         if kind == MemoryKind::Managed && !target.capabilities.has(capability) {
-            let what = "a managed allocation".into();
-            return Err(Error::Unsupported { what, capability, arch: target.arch.clone() });
+            let what = "a managed allocation";
+            return Err(Error::unsupported(what, capability, target.arch.clone()));
         }
         self.heap.allocate(kind, bytes)
     }

@@ -82,14 +82,14 @@ impl Heap {
     }
 
     pub(crate) fn info(&self) -> MemoryInfo {
-        MemoryInfo { free: self.total - self.ledger.lock().device_bytes, total: self.total }
+        MemoryInfo::new(self.total - self.ledger.lock().device_bytes, self.total)
     }
 
     pub(crate) fn allocate(&self, kind: MemoryKind, bytes: u64) -> Result<DevicePtr> {
         if bytes == 0 {
             return Err(Error::Invalid(format!("cannot allocate zero bytes of {kind} memory")));
         }
-        let out_of_memory = |limit| Error::OutOfMemory { kind, requested: bytes, limit };
+        let out_of_memory = |limit| Error::out_of_memory(kind, bytes, limit);
         let mut ledger = self.ledger.lock();
         let free = self.total - *ledger.used(kind);
         if bytes > free {

@@ -50,7 +50,7 @@ impl Kernel {
     /// Refuses what a real runtime would, and sizes that the kernel was not compiled for.
     pub(crate) fn check_launch(
         &self,
-        Geometry { blocks, threads }: Geometry,
+        Geometry { blocks, threads, .. }: Geometry,
         params: &[u8],
         target: &Target,
     ) -> Result<()> {

@@ -41,7 +41,9 @@ mod heap;
 mod kernel;
 mod stream;
 
-pub use compiler::{HostCompiler, SCHEDULER_HEADER, params_bytes};
+pub use compiler::HostCompiler;
+#[doc(hidden)]
+pub use compiler::{SCHEDULER_HEADER, params_bytes};
 pub use config::Config;
 pub use driver::EmuDriver;
 pub use guarded::POISON;

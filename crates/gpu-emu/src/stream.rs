@@ -84,7 +84,7 @@ impl Stream {
         let mut queue = self.queue.lock();
         match (&mut queue.capture, command) {
             // A real graph would read the host's bytes at each replay, after they are gone.
-            (Some(_), Command::Upload { .. }) => return Err(Error::Capturing { action: "upload" }),
+            (Some(_), Command::Upload { .. }) => return Err(Error::capturing("upload")),
             (Some(captured), command) => captured.push(Arc::new(command)),
             (None, command) => {
                 queue.staged_bytes += command.staged_bytes();
@@ -137,7 +137,7 @@ impl Stream {
 
     fn uncaptured(&self, action: &'static str) -> Result<MutexGuard<'_, Queue>> {
         let queue = self.queue.lock();
-        if queue.capture.is_some() { Err(Error::Capturing { action }) } else { Ok(queue) }
+        if queue.capture.is_some() { Err(Error::capturing(action)) } else { Ok(queue) }
     }
 
     fn push(

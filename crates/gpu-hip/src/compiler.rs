@@ -47,11 +47,11 @@ impl HipRtc {
         if self.library.comgr.knows(&arch)? {
             return Ok(());
         }
-        Err(Error::Missing {
-            component: "a suitable hipRTC".to_owned(),
-            cause: format!("{} does not know {arch}", self.library.path.display()),
-            remedy: "install a ROCm that supports it, and set ROCM_PATH to its folder".to_owned(),
-        })
+        Err(Error::missing(
+            "a suitable hipRTC",
+            format!("{} does not know {arch}", self.library.path.display()),
+            "install a ROCm that supports it, and set ROCM_PATH to its folder",
+        ))
     }
 }
 
@@ -73,9 +73,11 @@ impl Compiler for HipRtc {
         // hipRTC crashes on an architecture that it does not know.
         self.check(target)?;
         let image = Unit::new(self.library, program)?.compile(&self.options(target))?;
-        let shared_bytes = shared_bytes(&image).ok_or_else(|| Error::Compile {
-            kernel: program.name.clone(),
-            log: "its machine code does not hold the size of `Shared`".to_owned(),
+        let shared_bytes = shared_bytes(&image).ok_or_else(|| {
+            Error::compile(
+                program.name.clone(),
+                "its machine code does not hold the size of `Shared`",
+            )
         })?;
         Ok(Binary::new(image, ENTRY, shared_bytes))
     }

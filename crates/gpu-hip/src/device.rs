@@ -36,18 +36,18 @@ pub fn device_count() -> Result<u32> {
         Err(error) if Status::NO_DEVICE.caused(&error) => Ok(0),
         // This is how early releases of ROCm 6 say that they found no GPU.
         Err(error) if Status::INVALID_DEVICE.caused(&error) => Ok(0),
-        Err(error) => Err(Error::Missing {
-            component: RUNTIME.to_owned(),
-            cause: error.to_string(),
-            remedy: "check that `rocminfo` works, and reboot if the driver was just updated".into(),
-        }),
+        Err(error) => Err(Error::missing(
+            RUNTIME,
+            error.to_string(),
+            "check that `rocminfo` works, and reboot if the driver was just updated",
+        )),
     }
 }
 
 /// Finds a device that this backend can drive.
 pub(crate) fn find(ordinal: u32) -> Result<(c_int, DeviceInfo)> {
     let id = format!("hip:{ordinal}");
-    let refuse = |reason| Error::NoDevice { device: id.clone(), reason };
+    let refuse = |reason| Error::no_device(id.clone(), reason);
     let count = device_count()?;
     if ordinal >= count {
         return Err(refuse(absence(count)));

@@ -40,7 +40,7 @@ impl Kernel {
     pub(crate) unsafe fn launch(
         &self,
         stream: hipStream_t,
-        Geometry { blocks, threads }: Geometry,
+        Geometry { blocks, threads, .. }: Geometry,
         params: &[u8],
     ) -> Result<()> {
         // An empty C++ struct has one byte, which the runtime reads.

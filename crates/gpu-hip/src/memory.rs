@@ -17,7 +17,7 @@ pub(crate) fn info() -> Result<MemoryInfo> {
     let (mut free, mut total) = (0, 0);
     // SAFETY: It writes two sizes.
     unsafe { call!(hipMemGetInfo(&mut free, &mut total)) }?;
-    Ok(MemoryInfo { free: free as u64, total: total as u64 })
+    Ok(MemoryInfo::new(free as u64, total as u64))
 }
 
 pub(crate) fn allocate(kind: MemoryKind, bytes: u64) -> Result<DevicePtr> {
@@ -35,7 +35,7 @@ pub(crate) fn allocate(kind: MemoryKind, bytes: u64) -> Result<DevicePtr> {
     };
     match allocated {
         Err(error) if Status::OUT_OF_MEMORY.caused(&error) => {
-            Err(Error::out_of_memory(kind, bytes, info().ok()))
+            Err(Error::refused_allocation(kind, bytes, info().ok()))
         }
         allocated => allocated.map(|()| DevicePtr(memory.expose_provenance() as u64)),
     }

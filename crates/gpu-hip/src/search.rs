@@ -99,7 +99,7 @@ fn open_with(path: &Path, flags: c_int) -> Result<Library, String> {
 /// The error for a library that the search did not find.
 pub(crate) fn not_installed(component: &str, cause: String) -> Error {
     let remedy = "install ROCm 6 or 7, and set ROCM_PATH to its folder unless that is /opt/rocm";
-    Error::Missing { component: component.to_owned(), cause, remedy: remedy.to_owned() }
+    Error::missing(component, cause, remedy)
 }
 
 #[cfg(test)]

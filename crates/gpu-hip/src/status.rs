@@ -63,7 +63,7 @@ impl Status {
             let remedy = "the device cannot be used again until the process restarts";
             return Error::Fault(format!("{message} (HIP error {}); {remedy}", self.0));
         }
-        Error::Driver { call, code: self.0, message }
+        Error::driver(call, self.0, message)
     }
 }
 

@@ -46,7 +46,7 @@ fn symbol_bytes(body: &str, arch: &str, name: &str) -> Vec<u8> {
 #[ignore = "needs ROCm"]
 fn every_symbol_resolves_and_an_absent_device_is_an_error() {
     let count = gpu_hip::device_count().unwrap();
-    let Err(Error::NoDevice { device, reason }) = HipDriver::open(count) else { panic!() };
+    let Err(Error::NoDevice { device, reason, .. }) = HipDriver::open(count) else { panic!() };
     assert_eq!(device, format!("hip:{count}"));
     assert_eq!(reason.starts_with("ROCm sees no GPU"), count == 0, "{reason}");
 }

@@ -91,7 +91,7 @@ pub(crate) extern "C" fn hipHostFree(address: u64) -> c_int {
 #[unsafe(no_mangle)]
 extern "C" fn hipMemGetInfo(free_bytes: &mut u64, total_bytes: &mut u64) -> c_int {
     answer("hipMemGetInfo", || {
-        let MemoryInfo { free, total } = Device::current()?.emu.memory_info()?;
+        let MemoryInfo { free, total, .. } = Device::current()?.emu.memory_info()?;
         (*free_bytes, *total_bytes) = (free, total);
         Ok(())
     })

@@ -126,7 +126,7 @@ pub(crate) unsafe extern "C" fn hipModuleLaunchKernel(
         if shared_bytes < header.shared_bytes {
             return Err(undefined("a launch has less shared memory than its kernel uses"));
         }
-        let (kernel, geometry) = (RawKernel(function), Geometry { blocks, threads });
+        let (kernel, geometry) = (RawKernel(function), Geometry::new(blocks, threads));
         // SAFETY: The caller passes the kernel's one argument, and vouches for what it points to.
         unsafe {
             let params = slice::from_raw_parts(*arguments, header.params_bytes as usize);

@@ -108,7 +108,7 @@ fn a_device_is_described_and_runs_a_kernel_without_becoming_current(
     let body = "shared.bytes[thread_index()] = shuffle_down(lane_index(), 1) + popcount(ballot(1));
                 block_barrier();
                 params.out[thread_index()] = shared.bytes[127 - thread_index()];";
-    let geometry = Geometry { blocks: 1, threads: 128 };
+    let geometry = Geometry::new(1, 128);
     let kernel = unsafe { driver.load(&build(&driver, body)?) }?;
     unsafe { driver.launch(stream, kernel, geometry, &memory.0.to_ne_bytes()) }?;
     let expected: Vec<u8> = (0..128).rev().map(|thread| (thread + 1) % wave + wave).collect();
@@ -143,7 +143,7 @@ fn a_code_that_the_bindings_lack_is_kept(double: Double) -> Result<()> {
     let driver = HipDriver::open(1)?;
     double.fail_next(c"hipMemGetInfo", 4242);
     let (call, message) = ("hipMemGetInfo", "unknown error".to_owned());
-    assert_eq!(driver.memory_info(), Err(Error::Driver { call, code: 4242, message }));
+    assert_eq!(driver.memory_info(), Err(Error::driver(call, 4242, message)));
     assert_eq!((double.current_device(), double.last_error()), (0, 0));
     Ok(())
 }
@@ -171,7 +171,7 @@ fn freeing_after_shutdown_is_no_error(double: Double) -> Result<()> {
 fn a_kernel_that_fails_is_a_fault(_double: Double) -> Result<()> {
     let (driver, stream, memory) = busy(0)?;
     let binary = build(&driver, "atomic_add(reinterpret_cast<u32*>(params.out + 1), 1);")?;
-    let geometry = Geometry { blocks: 1, threads: 128 };
+    let geometry = Geometry::new(1, 128);
     unsafe { driver.launch(stream, driver.load(&binary)?, geometry, &memory.0.to_ne_bytes()) }?;
     assert!(matches!(unsafe { driver.synchronize_stream(stream) }, Err(Error::Fault(_))));
     Ok(())

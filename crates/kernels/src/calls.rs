@@ -48,15 +48,15 @@ fn sort(keys: &Buffer) -> Result<()> {
         sort_custom(keys)?;
     }
     for sort in sorts {
-        sort.keys(&mut sorted)?;
-        sort.keys_into(keys, &mut sorted)?;
+        sort.run_in_place(&mut sorted)?;
+        sort.run_into(keys, &mut sorted)?;
         for value in VALUES {
-            sort.pairs(&mut sorted, like(keys, value)?)?;
-            sort.pairs_into(keys, like(keys, value)?, &mut sorted, like(keys, value)?)?;
+            sort.run_pairs_in_place(&mut sorted, like(keys, value)?)?;
+            sort.run_pairs_into(keys, like(keys, value)?, &mut sorted, like(keys, value)?)?;
         }
         sort.argsort(keys)?;
         if u32::try_from(keys.capacity()).is_ok() {
-            sort.keys_and_indices_into(keys, &mut sorted, like(keys, DType::U32)?)?;
+            sort.run_with_indices_into(keys, &mut sorted, like(keys, DType::U32)?)?;
         }
     }
     Ok(())
@@ -68,19 +68,19 @@ fn sort_custom(keys: &Buffer) -> Result<()> {
     let less = unsafe { prims::func::Comparator::<Dyn>::new("a < b") };
     let by_rows = Sort::new().bits(5..100).segments(prims::Segments::Rows(keys.capacity()));
     let wide = like(keys, DType::I128)?;
-    Sort::new().by(&less).keys(like(keys, DType::U32)?)?;
-    Sort::new().pairs(like(keys, DType::U32)?, like(keys, DType::U128)?)?;
+    Sort::new().by(&less).run_in_place(like(keys, DType::U32)?)?;
+    Sort::new().run_pairs_in_place(like(keys, DType::U32)?, like(keys, DType::U128)?)?;
     for sort in [Sort::new(), by_rows, Sort::new().descending().by(&less)] {
-        sort.pairs(like(keys, DType::I128)?, like(keys, DType::U128)?)?;
+        sort.run_pairs_in_place(like(keys, DType::I128)?, like(keys, DType::U128)?)?;
     }
-    Merge::new().by(&less).pairs(&wide, &wide, &wide, &wide).map(drop)
+    Merge::new().by(&less).run_pairs(&wide, &wide, &wide, &wide).map(drop)
 }
 
 fn merge(keys: &Buffer) -> Result<()> {
     for merge in [Merge::new(), Merge::new().descending()] {
-        merge.keys(keys, keys)?;
+        merge.run(keys, keys)?;
         for value in VALUES {
-            merge.pairs(keys, like(keys, value)?, keys, like(keys, value)?)?;
+            merge.run_pairs(keys, like(keys, value)?, keys, like(keys, value)?)?;
         }
     }
     Ok(())
@@ -94,7 +94,7 @@ fn look_up(items: &Buffer) -> Result<()> {
         prims::bincount(items, bins)?;
     }
     let edges = items.slice(..items.capacity().min(100))?;
-    prims::Histogram::channels(&[Some(prims::Bins::edges(&edges)); 4]).run(items).map(drop)
+    prims::Histogram::channels(&[Some(prims::Bins::edges(edges)); 4]).run(items).map(drop)
 }
 
 fn reduce(items: &Buffer) -> Result<()> {

@@ -48,8 +48,8 @@ pub(crate) fn structs(stream: &Stream) -> Result<()> {
     for dtype in STRUCTS.into_iter().chain([DType::U128]) {
         let mut items: Buffer = Buffer::like(&keys, dtype)?;
         any_type(&items, "bit_cast<Vector<u8, sizeof(a)>>(a)[0] == 0 ? b : a")?;
-        Merge::new().pairs(&keys, &items, &keys, &items)?;
-        Sort::new().pairs(keys.as_slice().to_buffer()?, &mut items)?;
+        Merge::new().run_pairs(&keys, &items, &keys, &items)?;
+        Sort::new().run_pairs_in_place(keys.as_slice().to_buffer()?, &mut items)?;
     }
     Ok(())
 }
@@ -63,7 +63,7 @@ fn any_type(items: &Buffer, either: &'static str) -> Result<()> {
     prims::reduce(items, &operator)?;
     prims::inclusive_scan(items, &operator)?;
     prims::select(items, predicate.arg("least", 1u8))?;
-    let mut output = prims::transform_pairs(items, items, &map)?;
+    let mut output = prims::transform_binary(items, items, &map)?;
     prims::fill(&mut output, zero)?;
     AdjacentDifference::left().by(&map).run_in_place(&mut output)
 }

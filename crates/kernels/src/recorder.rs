@@ -111,7 +111,7 @@ unsafe impl Driver for Recorder {
     }
 
     idle! {
-        (memory_info)() -> MemoryInfo = MemoryInfo { free: MEMORY_BYTES, total: MEMORY_BYTES };
+        (memory_info)() -> MemoryInfo = MemoryInfo::new(MEMORY_BYTES, MEMORY_BYTES);
         unsafe (upload)(RawStream, DevicePtr, &[u8]) -> () = ();
         unsafe (copy)(RawStream, DevicePtr, DevicePtr, u64) -> () = ();
         unsafe (fill)(RawStream, DevicePtr, u8, u64) -> () = ();

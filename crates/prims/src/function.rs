@@ -200,12 +200,8 @@ impl Expression {
             member_types.chain(signature.operands.iter().copied()).chain([signature.result])
         {
             if dtype.kind() == Kind::SmallFloat {
-                let expected = "a number, bool or struct; pass small floats as u8".into();
-                return Err(Error::Type {
-                    operand: "an expression's value",
-                    found: dtype,
-                    expected,
-                });
+                let expected = "a number, bool or struct; pass small floats as u8";
+                return Err(Error::wrong_type("an expression's value", dtype, expected));
             }
             definitions.extend(dtype.cpp_definition());
         }

@@ -52,14 +52,14 @@ pub(crate) fn require_fit(operand: &'static str, dtype: DType, len: usize) -> Re
         DType::I32 => 1 << 31,
         DType::U64 | DType::I64 => usize::MAX,
         found => {
-            return Err(Error::Type { operand, found, expected: "u32, i32, u64 or i64".into() });
+            return Err(Error::wrong_type(operand, found, "u32, i32, u64 or i64"));
         }
     };
     if len <= most_items {
         return Ok(());
     }
     let expected = format!("u64 or i64, to count {len} items");
-    Err(Error::Type { operand, found: dtype, expected })
+    Err(Error::wrong_type(operand, dtype, expected))
 }
 
 #[cfg(test)]

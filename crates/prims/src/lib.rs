@@ -59,8 +59,8 @@ pub use compact::{
 };
 pub use histogram::{Bins, Histogram, Level, bincount, histogram};
 pub use map::{
-    AdjacentDifference, adjacent_difference, fill, sequence, transform, transform_in_place,
-    transform_into, transform_pairs, transform_pairs_into,
+    AdjacentDifference, adjacent_difference, fill, sequence, transform, transform_binary,
+    transform_binary_into, transform_in_place, transform_into,
 };
 pub use merge::{Merge, merge};
 pub use permute::{gather, gather_into, scatter};

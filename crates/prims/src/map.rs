@@ -51,22 +51,22 @@ pub fn transform_in_place<T: Item>(mut items: impl AsSliceMut<T>, map: &Map<T, T
 /// let (prices, counts) = (stream.upload(&[1.5f32, 2.0])?, stream.upload(&[2u32, 3])?);
 /// // SAFETY: it is arithmetic on floats.
 /// let cost = unsafe { BinaryMap::<f32, u32, f32>::new("a * b") };
-/// assert_eq!(prims::transform_pairs(&prices, &counts, &cost)?.to_vec()?, [3.0, 6.0]);
+/// assert_eq!(prims::transform_binary(&prices, &counts, &cost)?.to_vec()?, [3.0, 6.0]);
 /// # Ok::<(), warpwave::Error>(())
 /// ```
-pub fn transform_pairs<A: Item, B: Item, U: Item>(
+pub fn transform_binary<A: Item, B: Item, U: Item>(
     a: impl AsSlice<A>,
     b: impl AsSlice<B>,
     map: &BinaryMap<A, B, U>,
 ) -> Result<Buffer<U>> {
     let a = a.as_slice();
     let mut output = Buffer::like(a, map.0.result.unwrap_or(a.dtype()))?;
-    transform_pairs_into(a, b, map, &mut output)?;
+    transform_binary_into(a, b, map, &mut output)?;
     Ok(output)
 }
 
-/// Like [`transform_pairs`], into `output`, which must have the capacity of `a`.
-pub fn transform_pairs_into<A: Item, B: Item, U: Item>(
+/// Like [`transform_binary`], into `output`, which must have the capacity of `a`.
+pub fn transform_binary_into<A: Item, B: Item, U: Item>(
     a: impl AsSlice<A>,
     b: impl AsSlice<B>,
     map: &BinaryMap<A, B, U>,

@@ -12,7 +12,7 @@ use crate::tuning::{self, MERGE_PARTITION};
 
 /// The keys of `a` and `b`, which are sorted, in one sorted buffer. See [`Merge`].
 pub fn merge<K: Item>(a: impl AsSlice<K>, b: impl AsSlice<K>) -> Result<Buffer<K>> {
-    Merge::new().keys(a, b)
+    Merge::new().run(a, b)
 }
 
 /// A stable merge: of equal keys, those of `a` come first, and each side keeps its order.
@@ -26,7 +26,7 @@ pub fn merge<K: Item>(a: impl AsSlice<K>, b: impl AsSlice<K>) -> Result<Buffer<K
 /// # let stream = warpwave::open("auto")?.stream()?;
 /// let (a_keys, a_values) = (stream.upload(&[9u32, 4])?, stream.upload(&[0u8, 1])?);
 /// let (b_keys, b_values) = (stream.upload(&[4u32, 2])?, stream.upload(&[2u8, 3])?);
-/// let (keys, values) = Merge::new().descending().pairs(&a_keys, &a_values, &b_keys, &b_values)?;
+/// let (keys, values) = Merge::new().descending().run_pairs(&a_keys, &a_values, &b_keys, &b_values)?;
 /// assert_eq!((keys.to_vec()?, values.to_vec()?), (vec![9, 4, 4, 2], vec![0, 1, 2, 3]));
 /// # Ok::<(), warpwave::Error>(())
 /// ```
@@ -55,7 +55,7 @@ impl Merge {
     }
 
     /// Merges keys into a new buffer. If a side's length is on the device, so is the result's.
-    pub fn keys<K: Item>(&self, a: impl AsSlice<K>, b: impl AsSlice<K>) -> Result<Buffer<K>> {
+    pub fn run<K: Item>(&self, a: impl AsSlice<K>, b: impl AsSlice<K>) -> Result<Buffer<K>> {
         let (a, b) = (a.as_slice(), b.as_slice());
         let (mut keys, mut len) = (room_for(a, b)?, device_len_for(a, b)?);
         self.queue(Column::new(a, b, keys.as_slice_mut()), None, len.place())?;
@@ -63,7 +63,7 @@ impl Merge {
     }
 
     /// Merges keys into `merged`.
-    pub fn keys_into<K: Item>(
+    pub fn run_into<K: Item>(
         &self,
         a: impl AsSlice<K>,
         b: impl AsSlice<K>,
@@ -73,7 +73,7 @@ impl Merge {
     }
 
     /// Merges keys, each with its value, into new buffers.
-    pub fn pairs<K: Item, V: Item>(
+    pub fn run_pairs<K: Item, V: Item>(
         &self,
         a_keys: impl AsSlice<K>,
         a_values: impl AsSlice<V>,
@@ -93,7 +93,7 @@ impl Merge {
     }
 
     /// Merges keys, each with its value, into `keys` and `values`.
-    pub fn pairs_into<K: Item, V: Item>(
+    pub fn run_pairs_into<K: Item, V: Item>(
         &self,
         a_keys: impl AsSlice<K>,
         a_values: impl AsSlice<V>,

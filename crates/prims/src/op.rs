@@ -123,7 +123,7 @@ impl Op {
         let infinity = infinity_bits(dtype);
         if infinity.is_some() && matches!(self, BitAnd | BitOr | BitXor) {
             let expected = format!("an integer or bool, for {self:?}");
-            return Err(Error::Type { operand: "the input", found: dtype, expected });
+            return Err(Error::wrong_type("the input", dtype, expected));
         }
         let sign = 1 << (dtype.bits() - 1);
         let (least, greatest, one) = match infinity {

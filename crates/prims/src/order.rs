@@ -58,5 +58,5 @@ pub(crate) fn require_number(operand: &'static str, dtype: DType) -> Result<()> 
     if matches!(dtype.kind(), Kind::Unsigned | Kind::Signed | Kind::Float) {
         return Ok(());
     }
-    Err(Error::Type { operand, found: dtype, expected: "an integer, f16, bf16, f32 or f64".into() })
+    Err(Error::wrong_type(operand, dtype, "an integer, f16, bf16, f32 or f64"))
 }

@@ -96,8 +96,8 @@ fn run(
         Kind::Unsigned => u64::MAX,
         Kind::Signed => (1 << (index.bits() - 1)) - 1,
         _ => {
-            let expected = "an integer".into();
-            return Err(Error::Type { operand: "the indices", found: index, expected });
+            let expected = "an integer";
+            return Err(Error::wrong_type("the indices", index, expected));
         }
     };
     if len == 0 {

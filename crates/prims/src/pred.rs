@@ -6,13 +6,14 @@ use std::borrow::Cow;
 use std::marker::PhantomData;
 
 use gpu_core::{DType, Dyn, Item, Result};
-use runtime::{AsSlice, Slice};
+use runtime::Slice;
 
 use crate::function::{Expression, Functor};
 use crate::order::require_number;
 
 /// A test of items of type `T`.
 #[derive(Clone, Debug)]
+#[must_use]
 pub struct Predicate<'a, T>(pub(crate) Test<'a>, PhantomData<fn(T)>);
 
 #[derive(Clone, Debug)]
@@ -43,7 +44,6 @@ impl<T: Item> Predicate<'_, T> {
     }
 
     /// Sets the run-time argument `name`. A standard predicate uses none.
-    #[must_use]
     pub fn arg(mut self, name: &str, value: impl Item) -> Self {
         let mut test = &mut self.0;
         while let Test::Stencil(_, inner) = test {
@@ -99,8 +99,8 @@ fn compare<T: Item>(operand: T, accepted: u32) -> Predicate<'static, T> {
 }
 
 /// Keeps the items whose flag is not zero. `flags` has a byte for each item.
-pub fn flags<T: Item, Flag: Item>(flags: &impl AsSlice<Flag>) -> Predicate<'_, T> {
-    Predicate(Test::Flags(flags.as_slice().erase()), PhantomData)
+pub fn flags<'a, T: Item, Flag: Item>(flags: impl Into<Slice<'a, Flag>>) -> Predicate<'a, T> {
+    Predicate(Test::Flags(flags.into().erase()), PhantomData)
 }
 
 /// Keeps item `i` if bit `offset + i` of the bytes of `mask` is set. A byte's lowest bit comes first,
@@ -113,8 +113,11 @@ pub fn flags<T: Item, Flag: Item>(flags: &impl AsSlice<Flag>) -> Predicate<'_, T
 /// assert_eq!(prims::select(&items, pred::bits(&valid, 6))?.to_vec()?, [1, 3]);
 /// # Ok::<(), warpwave::Error>(())
 /// ```
-pub fn bits<T: Item, Byte: Item>(mask: &impl AsSlice<Byte>, offset: usize) -> Predicate<'_, T> {
-    Predicate(Test::Bits { mask: mask.as_slice().erase(), offset }, PhantomData)
+pub fn bits<'a, T: Item, Byte: Item>(
+    mask: impl Into<Slice<'a, Byte>>,
+    offset: usize,
+) -> Predicate<'a, T> {
+    Predicate(Test::Bits { mask: mask.into().erase(), offset }, PhantomData)
 }
 
 /// Keeps item `i` if item `i` of `stencil` passes `predicate`.
@@ -127,10 +130,10 @@ pub fn bits<T: Item, Byte: Item>(mask: &impl AsSlice<Byte>, offset: usize) -> Pr
 /// # Ok::<(), warpwave::Error>(())
 /// ```
 pub fn on<'a, T: Item, S: Item>(
-    stencil: &'a impl AsSlice<S>,
+    stencil: impl Into<Slice<'a, S>>,
     predicate: impl Into<Predicate<'a, S>>,
 ) -> Predicate<'a, T> {
-    Predicate(Test::Stencil(stencil.as_slice().erase(), Box::new(predicate.into().0)), PhantomData)
+    Predicate(Test::Stencil(stencil.into().erase(), Box::new(predicate.into().0)), PhantomData)
 }
 
 /// Keeps the items less than `operand`.

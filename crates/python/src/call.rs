@@ -6,8 +6,7 @@ use pyo3::IntoPyObjectExt;
 use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
-use warpwave::tensor::ops::{self, Allocate, Tensor};
-use warpwave::tensor::{TensorDesc, TensorView};
+use warpwave::tensor::{Allocate, Tensor, TensorDesc, TensorView, ops};
 use warpwave::{AsSlice, AsSliceMut, DType, Dyn, Result, Slice, SliceMut, Stream};
 
 use crate::bridge::Bridge;

@@ -3,8 +3,8 @@
 use pyo3::exceptions::{PyOverflowError, PyRuntimeError, PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyFloat, PyInt, PyTuple};
-use warpwave::tensor::TensorView;
-use warpwave::tensor::ops::{self, Allocate, Reduction, SearchSorted, Tensor, Unique};
+use warpwave::tensor::ops::{self, Reduction, SearchSorted, Unique};
+use warpwave::tensor::{Allocate, Tensor, TensorView};
 use warpwave::{DType, Dyn, Error, Kind, Result, Stream, bf16, f16, prims};
 
 use crate::bridge::Bridge;
@@ -43,9 +43,7 @@ fn count(name: &str, Int(value): Int) -> PyResult<usize> {
 /// The input of a call that PyTorch refuses bools for.
 fn numbers<'a, 'b>(input: &'a TensorView<'b>) -> Result<&'a TensorView<'b>> {
     match input.desc().dtype() {
-        found @ DType::Bool => {
-            Err(Error::Type { operand: "the input", found, expected: "a number".into() })
-        }
+        found @ DType::Bool => Err(Error::wrong_type("the input", found, "a number")),
         _ => Ok(input),
     }
 }
@@ -177,7 +175,7 @@ pub(crate) fn unique(
     dim: Option<Int>,
 ) -> Results {
     let options =
-        Unique { inverse: return_inverse, counts: return_counts, dim: dim.map(|dim| dim.0) };
+        Unique::new().inverse(return_inverse).counts(return_counts).dim(dim.map(|dim| dim.0));
     run(bridge, &[input], |x, out| ops::unique(&x[0], options, out))
 }
 
@@ -190,7 +188,7 @@ pub(crate) fn unique_consecutive(
     dim: Option<Int>,
 ) -> Results {
     let options =
-        Unique { inverse: return_inverse, counts: return_counts, dim: dim.map(|dim| dim.0) };
+        Unique::new().inverse(return_inverse).counts(return_counts).dim(dim.map(|dim| dim.0));
     run(bridge, &[input], |x, out| ops::unique_consecutive(&x[0], options, out))
 }
 
@@ -262,7 +260,10 @@ pub(crate) fn searchsorted<'py>(
     let arrays = [Some(sorted_sequence), number.is_none().then_some(input), sorter];
     let has_sorter = sorter.is_some();
     run(bridge, &arrays.into_iter().flatten().collect::<Vec<_>>(), |x, out| {
-        let options = SearchSorted { right, out_int32, sorter: x.last().filter(|_| has_sorter) };
+        let options = SearchSorted::new()
+            .right(right)
+            .out_int32(out_int32)
+            .sorter(x.last().filter(|_| has_sorter).cloned());
         let Some(number) = number else { return ops::searchsorted(&x[0], &x[1], options, out) };
         let value = number.to_tensor(out.stream(), x[0].desc().dtype())?;
         ops::searchsorted(&x[0], &value.view(), options, out)

@@ -64,7 +64,7 @@ impl Reader {
         let tensor = py.detach(|| self.0.read(name)).map_err(file_exception)?;
         let shape = tensor.desc().sizes().to_vec();
         match tensor {
-            HostTensor::Plain { desc, data } => {
+            HostTensor::Plain { desc, data, .. } => {
                 let values = match desc.dtype() {
                     dtype if dtype.is_packed() => array(DType::U8, &byte_sizes(&desc), &data),
                     dtype => array(dtype, &shape, &data),
@@ -76,7 +76,7 @@ impl Reader {
                     reciprocal: None,
                 })
             }
-            HostTensor::Quantized { desc, data, scales, global_scale } => {
+            HostTensor::Quantized { desc, data, scales, global_scale, .. } => {
                 let mut parts = vec![
                     array(DType::U8, &byte_sizes(desc.data()), &data)?,
                     array(DType::U8, desc.scales().sizes(), &scales)?,
@@ -131,7 +131,7 @@ impl Writer {
 
     fn write(&mut self, bridge: &Bridge, name: &str, array: &Array<'_>) -> PyResult<()> {
         let (desc, data) = fetch(bridge, array)?;
-        self.add(array.py(), name, &HostTensor::Plain { desc, data })
+        self.add(array.py(), name, &HostTensor::plain(desc, data))
     }
 
     /// `parts` are the data, the scales and any global scale. `reciprocal` is that scale's as a
@@ -161,7 +161,7 @@ impl Writer {
             let stored = reciprocal.map(GlobalScale::from_reciprocal);
             stored.filter(|stored| stored.value() == value).unwrap_or(GlobalScale::new(value))
         });
-        self.add(bridge.py(), name, &HostTensor::Quantized { desc, data, scales, global_scale })
+        self.add(bridge.py(), name, &HostTensor::quantized(desc, data, scales, global_scale))
     }
 
     fn finish(&mut self, py: Python<'_>) -> PyResult<()> {

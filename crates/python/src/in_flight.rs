@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use pyo3::prelude::*;
-use warpwave::tensor::ops::Tensor;
+use warpwave::tensor::Tensor;
 use warpwave::{Event, Stream};
 
 use crate::dlpack::Imported;

@@ -1,8 +1,9 @@
 //! Linear layers on prepared weights, which Python holds as arrays of bytes.
 
 use pyo3::prelude::*;
-use warpwave::tensor::ops::{self, Allocate};
-use warpwave::tensor::{Gemm, PreparedWeight, QuantizedDesc, TensorDesc, TensorView};
+use warpwave::tensor::{
+    Allocate, Gemm, PreparedWeight, QuantizedDesc, TensorDesc, TensorView, ops,
+};
 use warpwave::{DType, Error, Result, Slice};
 
 use crate::bridge::Bridge;
@@ -117,8 +118,8 @@ pub(crate) fn linear<'py>(
 /// Checks `x`, and gives its sizes but the last.
 fn leading_sizes(x: &TensorDesc, in_features: usize) -> Result<&[usize]> {
     if !matches!(x.dtype(), DType::BF16 | DType::F16) {
-        let expected = "bf16 or f16; cast it to one of them".into();
-        return Err(Error::Type { operand: "x", found: x.dtype(), expected });
+        let expected = "bf16 or f16; cast it to one of them";
+        return Err(Error::wrong_type("x", x.dtype(), expected));
     }
     match x.sizes() {
         [leading @ .., last] if *last == in_features => Ok(leading),

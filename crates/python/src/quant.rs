@@ -3,9 +3,8 @@
 use std::collections::BTreeMap;
 
 use pyo3::prelude::*;
-use warpwave::tensor::ops::{self, Allocate};
 use warpwave::tensor::{
-    BlockFormat, Quantize, QuantizedDesc, QuantizedTensor, TensorDesc, TensorView,
+    Allocate, BlockFormat, Quantize, QuantizedDesc, QuantizedTensor, TensorDesc, TensorView, ops,
 };
 use warpwave::{DType, Result, Slice};
 

@@ -57,7 +57,7 @@ impl<T: Item> Buffer<T> {
         require_dtype::<T>(dtype)?;
         let Some(bytes) = (len as u64).checked_mul(dtype.container_bytes().into()) else {
             let limit = format!("{len} items of {dtype} are even more than 64 bits can count");
-            return Err(Error::OutOfMemory { kind, requested: u64::MAX, limit });
+            return Err(Error::out_of_memory(kind, u64::MAX, limit));
         };
         let memory = Allocation::new(stream, kind, bytes)?;
         Ok(Self { memory, counter: None, dtype, capacity: len, item: PhantomData })

@@ -65,7 +65,7 @@ impl Stream {
     }
 
     pub(crate) fn refuse_capture(&self, action: &'static str) -> Result<()> {
-        if self.is_capturing() { Err(Error::Capturing { action }) } else { Ok(()) }
+        if self.is_capturing() { Err(Error::capturing(action)) } else { Ok(()) }
     }
 
     /// Calls `queue_work` with the driver's stream on which this thread's work goes. HIP queues a
@@ -82,7 +82,7 @@ impl Stream {
         let retained = self.with_recording(|recording| {
             // Replays would outlast the loan, and race with the owner's stream.
             if memory.stream != *self {
-                return Err(Error::Capturing { action: "use a lent buffer" });
+                return Err(Error::capturing("use a lent buffer"));
             }
             recording.memory.push(memory.clone());
             Ok(())

@@ -8,6 +8,7 @@ use crate::{Device, Stream, warn_on_failure};
 
 /// Stands for the work that a stream had queued when the event was recorded.
 #[derive(Debug)]
+#[must_use]
 pub struct Event {
     stream: Stream,
     raw: RawEvent,

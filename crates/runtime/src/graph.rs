@@ -10,6 +10,7 @@ use crate::capture::Capture;
 use crate::{Stream, warn_on_failure};
 
 /// Recorded work of one stream. It keeps alive every buffer, scratch block and kernel that it uses.
+#[must_use = "the work was only recorded; `launch` runs it"]
 pub struct Graph {
     stream: Stream,
     raw: RawGraph,
@@ -26,7 +27,7 @@ impl Stream {
         let _quiet_allocator = self.device().allocator().capture_guard();
         let mut capture = Capture::begin(self)?;
         let output = record()?;
-        let (raw, memory) = capture.end().ok_or(Error::Capturing { action: "end it twice" })?;
+        let (raw, memory) = capture.end().ok_or(Error::capturing("end it twice"))?;
         Ok((Graph { stream: self.clone(), raw: raw?, _memory: memory }, output))
     }
 }

@@ -69,6 +69,7 @@ impl Device {
     /// # Safety
     ///
     /// As for [`kernel`](Self::kernel).
+    #[doc(hidden)]
     pub unsafe fn kernels<P: Params>(&self, specs: &[KernelSpec]) -> Result<Vec<Kernel<P>>> {
         // SAFETY: passed on to the caller.
         let kernel = |spec| unsafe { self.kernel(spec) };

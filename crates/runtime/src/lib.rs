@@ -37,7 +37,9 @@ pub use event::Event;
 pub use fault::FaultFlag;
 pub use graph::Graph;
 pub use kernel::Kernel;
-pub use params::{BoxMap, Packer, Param, Params};
+#[doc(hidden)]
+pub use params::{BoxMap, Packer};
+pub use params::{Param, Params};
 pub use scalar::Scalar;
 pub use slice::{AsSlice, AsSliceMut, Slice, SliceMut};
 pub use stream::Stream;

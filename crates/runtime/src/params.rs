@@ -5,12 +5,14 @@ use gpu_core::{BoxShape, Dyn, EncodedBoxes, Error, Item, ParamLayout, Result};
 use crate::view::View;
 use crate::{FaultFlag, Slice, SliceMut, Stream};
 
-/// A kernel's parameter struct. Declare one with [`kernel_params!`](crate::kernel_params).
+/// A kernel's parameter struct. Only [`kernel_params!`](crate::kernel_params) implements it.
 pub trait Params {
     /// The fields, as C++ must declare them.
+    #[doc(hidden)]
     const LAYOUT: ParamLayout;
 
     /// Hands each field to `packer`, in order.
+    #[doc(hidden)]
     fn pack(&self, packer: &mut Packer<'_>) -> Result<()>;
 }
 
@@ -59,12 +61,13 @@ macro_rules! kernel_params {
 /// | [`SliceMut`] | `ww::Span<T>` |
 /// | `Option` of a slice | a span that may not be present |
 /// | [`FaultFlag`] | `ww::FaultFlag` |
-/// | [`BoxMap`] | `ww::BoxMap` |
 /// | another [`Params`] struct | a struct with its fields |
 pub trait Param: sealed::Write {
     /// Its size in C++.
+    #[doc(hidden)]
     const SIZE: usize;
     /// Its alignment in C++.
+    #[doc(hidden)]
     const ALIGN: usize;
 }
 

@@ -4,7 +4,7 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::ops::RangeBounds;
 
-use gpu_core::{DType, DevicePtr, Dyn, Error, Item, Result};
+use gpu_core::{DType, DevicePtr, Dyn, Element, Error, Item, Result};
 
 use crate::Stream;
 use crate::view::View;
@@ -81,9 +81,14 @@ macro_rules! slice_methods {
                 self.0.narrow(range).map(Self::new)
             }
 
+            /// The parts before and from `middle`, as [`slice`](Self::slice) gives them.
+            pub fn split_at(self, middle: usize) -> Result<(Self, Self)> {
+                Ok((Self::new(self.0.narrow(..middle)?), Self::new(self.0.narrow(middle..)?)))
+            }
+
             /// The same items, with the length that `len` holds whenever work on them runs.
-            pub fn with_len(self, len: &'a impl AsSlice<u64>) -> Result<Self> {
-                self.0.with_len(len.as_slice()).map(Self::new)
+            pub fn with_len(self, len: impl Into<Slice<'a, u64>>) -> Result<Self> {
+                self.0.with_len(len.into()).map(Self::new)
             }
 
             /// Forgets the item type.
@@ -116,15 +121,17 @@ slice_methods!(SliceMut, "read or write");
 
 impl<T: Item> Slice<'_, T> {
     /// Fails unless this slice, the call's `operand`, is on `stream` and has room for `capacity`.
+    #[doc(hidden)]
     pub fn require(&self, operand: &'static str, stream: &Stream, capacity: usize) -> Result<()> {
         stream.require_same(self.stream(), operand)?;
         if self.capacity() == capacity {
             return Ok(());
         }
-        Err(Error::Length { operand, found: self.capacity() as u64, expected: capacity as u64 })
+        Err(Error::wrong_length(operand, self.capacity() as u64, capacity as u64))
     }
 
     /// Fails unless this slice, the call's `operand`, has the stream, capacity and type of `model`.
+    #[doc(hidden)]
     pub fn require_like(&self, operand: &'static str, model: Slice<'_, T>) -> Result<()> {
         self.dtype().require(operand, model.dtype())?;
         self.require(operand, model.stream(), model.capacity())
@@ -132,16 +139,12 @@ impl<T: Item> Slice<'_, T> {
 }
 
 impl<'a, T: Item> SliceMut<'a, T> {
-    /// The parts before and from `middle`.
-    pub fn split_at(self, middle: usize) -> Result<(Self, Self)> {
-        Ok((Self::new(self.0.narrow(..middle)?), Self::new(self.0.narrow(middle..)?)))
-    }
-
     /// A second view of the items, for a kernel that works in place.
     ///
     /// # Safety
     ///
     /// Work that is given both views must be right when they are the same memory.
+    #[doc(hidden)]
     pub unsafe fn alias(&self) -> Slice<'a, T> {
         Slice::new(self.0)
     }
@@ -150,6 +153,43 @@ impl<'a, T: Item> SliceMut<'a, T> {
 impl<'a, T: Item> From<SliceMut<'a, T>> for Slice<'a, T> {
     fn from(slice: SliceMut<'a, T>) -> Self {
         Self::new(slice.0)
+    }
+}
+
+/// What keeps a slice, such as a builder's option, so takes a slice or a reference to a buffer.
+impl<'a, T: Item, S: AsSlice<T> + ?Sized> From<&'a S> for Slice<'a, T> {
+    fn from(items: &'a S) -> Self {
+        items.as_slice()
+    }
+}
+
+impl Stream {
+    /// Borrows `len` items of another library's memory, as [`Slice::from_raw`] does for any type.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Slice::from_raw`].
+    pub unsafe fn adopt_slice<T: Element>(
+        &self,
+        address: DevicePtr,
+        len: usize,
+    ) -> Result<Slice<'_, T>> {
+        // SAFETY: passed on to the caller.
+        unsafe { Slice::from_raw(self, T::DTYPE, address, len) }
+    }
+
+    /// Like [`adopt_slice`](Self::adopt_slice), for writing.
+    ///
+    /// # Safety
+    ///
+    /// As for [`SliceMut::from_raw`].
+    pub unsafe fn adopt_slice_mut<T: Element>(
+        &self,
+        address: DevicePtr,
+        len: usize,
+    ) -> Result<SliceMut<'_, T>> {
+        // SAFETY: passed on to the caller.
+        unsafe { SliceMut::from_raw(self, T::DTYPE, address, len) }
     }
 }
 

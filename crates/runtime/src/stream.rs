@@ -100,8 +100,9 @@ impl Stream {
     }
 
     /// Fails unless `other`, the stream of `operand`, is this one.
+    #[doc(hidden)]
     pub fn require_same(&self, other: &Self, operand: &'static str) -> Result<()> {
-        if self == other { Ok(()) } else { Err(Error::StreamMismatch { operand }) }
+        if self == other { Ok(()) } else { Err(Error::stream_mismatch(operand)) }
     }
 
     pub(crate) fn driver(&self) -> &dyn Driver {

@@ -151,11 +151,22 @@ impl<T: Item> Buffer<T> {
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
         self.as_slice().to_bytes()
     }
+
+    /// Queues a copy into a new buffer.
+    pub fn to_buffer(&self) -> Result<Self> {
+        self.as_slice().to_buffer()
+    }
 }
 
 impl<T: Element> Buffer<T> {
     /// Waits for the stream, and gives the items.
     pub fn to_vec(&self) -> Result<Vec<T>> {
         self.as_slice().to_vec()
+    }
+
+    /// Queues a copy of `items` from the host, which must fill the capacity exactly. That is how a
+    /// [`Graph`](crate::Graph) gets new inputs.
+    pub fn upload(&mut self, items: &[T]) -> Result<()> {
+        self.as_slice_mut().upload(items)
     }
 }

@@ -146,5 +146,5 @@ pub(crate) fn require_dtype<T: Item>(dtype: DType) -> Result<()> {
         _ if dtype.is_packed() => "one of whole bytes; keep packed data in a u8 buffer".to_owned(),
         _ => return Ok(()),
     };
-    Err(Error::Type { operand: "the data", found: dtype, expected })
+    Err(Error::wrong_type("the data", dtype, expected))
 }

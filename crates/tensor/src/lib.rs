@@ -36,5 +36,6 @@ pub use formats::{
 };
 pub use gemm::{Gemm, PreparedWeight};
 pub use gpu_core::{DType, Error, Result};
+pub use ops::allocate::{Allocate, Tensor};
 pub use quant::{Quantize, QuantizedTensor, pack, pack_into, quantize, unpack, unpack_into};
 pub use view::TensorView;

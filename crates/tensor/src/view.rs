@@ -11,10 +11,10 @@ use crate::TensorDesc;
 /// # use warpwave::tensor::TensorView;
 /// # let stream = warpwave::open("auto")?.stream()?;
 /// let items = stream.zeros::<f32>(6)?;
-/// let matrix = TensorView::row_major(items.as_slice(), &[2, 3])?;
-/// let transposed = TensorView::new(items.as_slice(), matrix.desc().permute(&[1, 0])?)?;
+/// let matrix = TensorView::row_major(&items, &[2, 3])?;
+/// let transposed = matrix.permute(&[1, 0])?;
 /// assert_eq!(transposed.desc().strides(), [1, 3]);
-/// assert!(TensorView::row_major(items.as_slice(), &[2, 4]).is_err());
+/// assert!(TensorView::row_major(&items, &[2, 4]).is_err());
 /// # Ok::<(), warpwave::Error>(())
 /// ```
 #[derive(Clone, Debug)]
@@ -28,8 +28,8 @@ impl<'a> TensorView<'a> {
     ///
     /// The storage has the descriptor's type, or is `u8` for a type of 8 bits or fewer. Its length
     /// cannot live on the device.
-    pub fn new<T: Item>(storage: Slice<'a, T>, desc: TensorDesc) -> Result<Self> {
-        let storage = storage.erase();
+    pub fn new<T: Item>(storage: impl Into<Slice<'a, T>>, desc: TensorDesc) -> Result<Self> {
+        let storage = storage.into().erase();
         let needed = items_needed("the tensor's storage", storage, &desc)?;
         if storage.capacity() < needed {
             return Err(Error::Invalid(format!(
@@ -47,7 +47,8 @@ impl<'a> TensorView<'a> {
     }
 
     /// The row-major tensor of the storage's type with these sizes.
-    pub fn row_major<T: Item>(storage: Slice<'a, T>, sizes: &[usize]) -> Result<Self> {
+    pub fn row_major<T: Item>(storage: impl Into<Slice<'a, T>>, sizes: &[usize]) -> Result<Self> {
+        let storage = storage.into();
         Self::new(storage, TensorDesc::row_major(storage.dtype(), sizes)?)
     }
 
@@ -69,6 +70,26 @@ impl<'a> TensorView<'a> {
     /// Another tensor in the same storage.
     pub fn with_desc(&self, desc: TensorDesc) -> Result<Self> {
         Self::new(self.storage, desc)
+    }
+
+    /// The view that [`TensorDesc::permute`] describes.
+    pub fn permute(&self, order: &[usize]) -> Result<Self> {
+        self.with_desc(self.desc.permute(order)?)
+    }
+
+    /// The view that [`TensorDesc::narrow`] describes.
+    pub fn narrow(&self, dim: usize, start: usize, len: usize) -> Result<Self> {
+        self.with_desc(self.desc.narrow(dim, start, len)?)
+    }
+
+    /// The view that [`TensorDesc::broadcast`] describes.
+    pub fn broadcast(&self, sizes: &[usize]) -> Result<Self> {
+        self.with_desc(self.desc.broadcast(sizes)?)
+    }
+
+    /// The view that [`TensorDesc::reshape`] describes.
+    pub fn reshape(&self, sizes: &[usize]) -> Result<Self> {
+        self.with_desc(self.desc.reshape(sizes)?)
     }
 }
 

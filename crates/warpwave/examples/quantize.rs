@@ -108,7 +108,7 @@ fn main() -> Result<()> {
         progress.set_message(name.to_owned());
         let original = reader.read(name)?;
         let converted = match &original {
-            HostTensor::Plain { desc, data } if options.wants(name, desc) => {
+            HostTensor::Plain { desc, data, .. } if options.wants(name, desc) => {
                 convert(&stream, quantize, desc.clone(), data)
                     .with_context(|| format!("cannot quantize {name}; --keep carries it over"))?
             }
@@ -149,8 +149,8 @@ fn convert(
 ) -> Result<Option<(HostTensor, Effect)>> {
     let dtype = desc.dtype();
     let values = stream.upload_bytes(dtype, data)?;
-    let quantized = quantize.run(&TensorView::new(values.as_slice(), desc)?)?;
-    let restored = quantized.dequantize(DType::F32)?.typed::<f32>()?.to_vec()?;
+    let quantized = quantize.run(&TensorView::new(&values, desc)?)?;
+    let restored = quantized.dequantize(DType::F32)?.to_vec::<f32>()?;
 
     let mut effect = Effect {
         bytes_before: data.len() as u64,

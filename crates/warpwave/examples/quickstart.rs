@@ -17,7 +17,7 @@ fn main() -> Result<()> {
     let middle = u32::MAX / 2;
 
     // These calls only queue work. The length of `upper` stays on the device.
-    timed(&stream, "sort", || Sort::new().keys_into(&keys, &mut sorted))?;
+    timed(&stream, "sort", || Sort::new().run_into(&keys, &mut sorted))?;
     let sum = timed(&stream, "reduce", || prims::reduce(&sorted, op::Sum))?;
     let upper = timed(&stream, "select", || prims::select(&sorted, pred::gt(middle)))?;
     let merged = timed(&stream, "merge", || prims::merge(&sorted, &upper))?;

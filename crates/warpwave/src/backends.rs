@@ -76,9 +76,9 @@ pub(crate) fn open_emulator(_settings: &str) -> Result<Parts> {
 
 #[allow(dead_code, reason = "it is unused when every feature is on")]
 fn not_built(feature: &str) -> Error {
-    Error::Missing {
-        component: format!("the {feature} backend"),
-        cause: "this program was built without it".into(),
-        remedy: format!("turn on warpwave's feature `{feature}`"),
-    }
+    Error::missing(
+        format!("the {feature} backend"),
+        "this program was built without it",
+        format!("turn on warpwave's feature `{feature}`"),
+    )
 }

@@ -64,7 +64,7 @@ fn normalize(name: &str) -> String {
 }
 
 fn open_named(name: &str) -> Result<Parts> {
-    let refuse = |reason: String| Error::NoDevice { device: format!("{name:?}"), reason };
+    let refuse = |reason: String| Error::no_device(format!("{name:?}"), reason);
     let (backend, detail) = name.split_once(':').unwrap_or((name, ""));
     if backend == "emu" {
         return open_emulator(detail);
@@ -80,10 +80,9 @@ fn open_named(name: &str) -> Result<Parts> {
 /// Opens a backend's devices one at a time. A backend that has none gives one error.
 fn attempts(backend: &GpuBackend) -> impl Iterator<Item = (String, Result<Parts>)> {
     let count = (backend.device_count)().and_then(|count| match count {
-        0 => Err(Error::NoDevice {
-            device: backend.name.into(),
-            reason: "its driver sees no GPU that this process may use".into(),
-        }),
+        0 => {
+            Err(Error::no_device(backend.name, "its driver sees no GPU that this process may use"))
+        }
         count => Ok(count),
     });
     let ordinals = 0..*count.as_ref().unwrap_or(&0);
@@ -97,10 +96,8 @@ fn open_best() -> Result<Parts> {
         Ok(parts) => return Ok(parts),
         Err(obstacles) => obstacles,
     };
-    let parts = open_emulator("").map_err(|error| Error::NoDevice {
-        device: "any device".into(),
-        reason: format!("{obstacles}, and {error}"),
-    })?;
+    let parts = open_emulator("")
+        .map_err(|error| Error::no_device("any device", format!("{obstacles}, and {error}")))?;
     static WARNING: Once = Once::new();
     WARNING.call_once(|| {
         warn(&format!(
@@ -143,11 +140,7 @@ mod tests {
     use crate::hardware::Vendor;
 
     fn missing(component: &str) -> Error {
-        Error::Missing {
-            component: component.into(),
-            cause: "absent".into(),
-            remedy: "get it".into(),
-        }
+        Error::missing(component, "absent", "get it")
     }
 
     fn obstacles(device_count: fn() -> Result<u32>, has_hardware: bool) -> String {

@@ -34,11 +34,13 @@ pub use gpu_core::{
     Kind, MAX_ITEM_BYTES, MemoryInfo, MemoryKind, RawStream, Result, Target, element,
 };
 pub use half::{bf16, f16};
+#[doc(inline)]
 pub use prims;
 pub use runtime::{
     Allocator, AllocatorConfig, AsSlice, AsSliceMut, Buffer, CachingAllocator, Device,
     DeviceConfig, Event, Graph, MemoryStats, MemoryUsage, Scalar, Slice, SliceMut, Stream,
 };
+#[doc(inline)]
 pub use tensor;
 
 /// Kernels of your own, in the C++ vocabulary that runs on every backend.
@@ -76,14 +78,15 @@ pub use tensor;
 /// # Ok::<(), warpwave::Error>(())
 /// ```
 pub mod kernel {
-    pub use gpu_core::{BoxShape, KernelSpec, Library, Work, library};
-    pub use runtime::{BoxMap, FaultFlag, Kernel, Param, Params, kernel_params};
+    pub use gpu_core::{KernelSpec, Library, Work, library};
+    pub use runtime::{FaultFlag, Kernel, Param, Params, kernel_params};
 }
 
 /// What a backend of your own implements. [`Device::new`] makes a device of it.
 pub mod backend {
     pub use gpu_core::{
-        Binary, Compiler, Driver, EncodedBoxes, Geometry, Program, RawEvent, RawGraph, RawKernel,
-        SourceFile,
+        Binary, Compiler, Driver, Geometry, Program, RawEvent, RawGraph, RawKernel, SourceFile,
     };
+    #[doc(hidden)]
+    pub use gpu_core::{BoxShape, EncodedBoxes};
 }

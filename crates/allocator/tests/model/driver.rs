@@ -24,7 +24,7 @@ pub(crate) enum Call {
 
 impl Call {
     pub(crate) fn error(self) -> Error {
-        Error::Driver { call: "model", code: self as i32, message: format!("planted in {self:?}") }
+        Error::driver("model", self as i32, format!("planted in {self:?}"))
     }
 }
 
@@ -95,7 +95,7 @@ unsafe impl Driver for Model {
 
     fn memory_info(&self) -> Result<MemoryInfo> {
         let machine = self.enter(Call::MemoryInfo)?;
-        Ok(MemoryInfo { free: self.free_bytes(&machine), total: self.info.total_memory })
+        Ok(MemoryInfo::new(self.free_bytes(&machine), self.info.total_memory))
     }
 
     unsafe fn allocate(&self, kind: MemoryKind, bytes: u64) -> Result<DevicePtr> {
@@ -106,7 +106,7 @@ unsafe impl Driver for Model {
         let room = if pinned { total - promised } else { self.free_bytes(&machine) };
         if bytes > room {
             require(kind != MemoryKind::Managed, "a managed request above the free memory");
-            return Err(Error::OutOfMemory { kind, requested: bytes, limit: "it is full".into() });
+            return Err(Error::out_of_memory(kind, bytes, "it is full"));
         }
         require(promised + bytes <= total, "requests that add up past the device's memory");
         let address = DevicePtr((machine.serial() as u64) << 40);

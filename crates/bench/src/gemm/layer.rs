@@ -1,8 +1,7 @@
 //! Our side of a product: the weights, the timed graph and the check of its outputs.
 
 use anyhow::{Result, ensure};
-use warpwave::tensor::ops::{self, Tensor};
-use warpwave::tensor::{Gemm, PreparedWeight, TensorView, quantize};
+use warpwave::tensor::{Gemm, PreparedWeight, Tensor, TensorView, ops, quantize};
 use warpwave::{AsSlice, AsSliceMut, DType, Stream, bf16};
 
 use super::Shape;
@@ -35,7 +34,7 @@ impl Layer {
     pub(super) fn new(stream: &Stream, (format, n, k): Shape, shrink: u32) -> Result<Self> {
         let values = Distribution::Normal.generate(stream, n * k, 1)?;
         let weight = quantize(&TensorView::row_major(values.as_slice(), &[n, k])?, format)?;
-        let values = weight.dequantize(DType::F32)?.typed::<f32>()?;
+        let values = weight.dequantize(DType::F32)?.into_buffer().typed::<f32>()?;
         let row = |row: usize| Ok((row, values.slice(row * k..(row + 1) * k)?.to_vec()?));
         let copies = if shrink == 0 { WEIGHTS } else { 2 };
         Ok(Self {

@@ -106,7 +106,7 @@ fn preload_builtins(nvrtc: &Path, version: Version) {
 }
 
 pub(crate) fn missing_nvrtc(cause: String, remedy: String) -> Error {
-    Error::Missing { component: "a suitable NVRTC".to_owned(), cause, remedy }
+    Error::missing("a suitable NVRTC", cause, remedy)
 }
 
 /// How to get the latest NVRTC of a major version.

@@ -100,13 +100,13 @@ impl<'a> Unit<'a> {
                 // SAFETY: It returns a static string for any code.
                 let name = unsafe { CStr::from_ptr((self.library.functions.error_string)(code)) };
                 let message = format!("{} {}", name.to_string_lossy(), self.log());
-                Error::Driver { call, code, message: message.trim_end().to_owned() }
+                Error::driver(call, code, message.trim_end())
             }
         }
     }
 
     fn mistake(&self, log: String) -> Error {
-        Error::Compile { kernel: self.name.to_owned(), log }
+        Error::compile(self.name, log)
     }
 }
 

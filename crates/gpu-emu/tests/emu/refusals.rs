@@ -17,8 +17,8 @@ fn allocations_are_neither_empty_nor_too_large(
         let free = if kind == MemoryKind::Pinned { 1000 } else { 400 };
         assert_eq!(driver.memory_info().unwrap().free, free);
         for requested in [401, u64::MAX] {
-            let limit = "400 of 1000 bytes are free".into();
-            let expected = Error::OutOfMemory { kind, requested, limit };
+            let limit = "400 of 1000 bytes are free";
+            let expected = Error::out_of_memory(kind, requested, limit);
             assert_eq!(driver.allocate(kind, requested), Err(expected));
         }
         driver.free(kind, memory).unwrap();
@@ -74,7 +74,7 @@ fn launches_fit_the_device_and_the_kernel() {
     let kernel = rig.kernel(64, "", "").raw;
     let params = params(DevicePtr(0), DevicePtr(0), false);
     let launch = |blocks, threads, params: &[u8]| unsafe {
-        rig.driver.launch(DEFAULT_STREAM, kernel, Geometry { blocks, threads }, params)
+        rig.driver.launch(DEFAULT_STREAM, kernel, Geometry::new(blocks, threads), params)
     };
     assert_refused(launch(0, 64, &params), "from 1 to");
     assert_refused(launch(100_000_001, 64, &params), "to 100000000 blocks");

@@ -102,7 +102,7 @@ impl Rig {
     }
 
     pub(crate) fn queue(&self, stream: RawStream, kernel: Kernel, blocks: u32, params: &[u8]) {
-        let geometry = Geometry { blocks, threads: kernel.threads };
+        let geometry = Geometry::new(blocks, kernel.threads);
         unsafe { self.driver.launch(stream, kernel.raw, geometry, params) }.unwrap();
     }
 

@@ -49,7 +49,7 @@ impl Comgr {
             let code = (self.amd_comgr_create_action_info)(&mut action);
             if code != SUCCESS {
                 let message = "the compiler is out of resources".to_owned();
-                return Err(Error::Driver { call: "amd_comgr_create_action_info", code, message });
+                return Err(Error::driver("amd_comgr_create_action_info", code, message));
             }
             let code = (self.amd_comgr_action_info_set_isa_name)(action, name.as_ptr());
             (self.amd_comgr_destroy_action_info)(action);

@@ -80,13 +80,13 @@ impl<'a> Unit<'a> {
             _ => {
                 // SAFETY: It returns a static string or null, for any code.
                 let message = unsafe { description((hiprtc.hiprtcGetErrorString)(code)) };
-                Err(Error::Driver { call, code, message })
+                Err(Error::driver(call, code, message))
             }
         }
     }
 
     fn mistake(&self, log: &str) -> Error {
-        Error::Compile { kernel: self.name.to_owned(), log: log.to_owned() }
+        Error::compile(self.name, log)
     }
 }
 

@@ -67,9 +67,9 @@ impl<K: Item, V: Item> ScanByKey<K, V> {
         Self { initial: Some(initial), ..self }
     }
 
-    /// Finds the runs as [`Runs::equality`] does.
-    pub fn equality(self, equality: &Equality<K>) -> Self {
-        Self { runs: self.runs.equality(equality), ..self }
+    /// Finds the runs as [`Runs::by`] does.
+    pub fn by(self, equality: &Equality<K>) -> Self {
+        Self { runs: self.runs.by(equality), ..self }
     }
 
     /// Scans into a new buffer of the keys' length.

@@ -67,7 +67,7 @@ impl<'a> Judge<'a> {
                     + ((offset % 8) as u64).saturating_add(len as u64).div_ceil(8);
                 let found = mask.capacity() as u64;
                 if found < needed {
-                    return Err(Error::Length { operand: "the bit mask", found, expected: needed });
+                    return Err(Error::wrong_length("the bit mask", found, needed));
                 }
                 let mut judge = Self::new(Template::new("ww::KeepSetBits"), Packed::default());
                 (judge.criterion.stencil, judge.criterion.bit_offset) = (Some(mask), offset);
@@ -122,7 +122,7 @@ fn require_bytes(operand: &'static str, found: DType) -> Result<()> {
     if found.bits() == 8 && matches!(found.kind(), Kind::Unsigned | Kind::Signed | Kind::Bool) {
         return Ok(());
     }
-    Err(Error::Type { operand, found, expected: "u8, i8 or bool".into() })
+    Err(Error::wrong_type(operand, found, "u8, i8 or bool"))
 }
 
 /// What is written for the kept items: a policy of `writers.cuh`.

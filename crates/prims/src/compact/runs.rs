@@ -49,7 +49,7 @@ pub fn run_length_encode<K: Item>(keys: impl AsSlice<K>) -> Result<(Buffer<K>, B
 ///
 /// // SAFETY: it reads only its operands.
 /// let same_decade = unsafe { Equality::new("a / 10 == b / 10") };
-/// let (firsts, lengths) = Runs::new().equality(&same_decade).encode(&keys)?;
+/// let (firsts, lengths) = Runs::new().by(&same_decade).encode(&keys)?;
 /// assert_eq!((firsts.to_vec()?, lengths.to_vec()?), (vec![11, 25], vec![3, 3]));
 /// # Ok::<(), warpwave::Error>(())
 /// ```
@@ -73,7 +73,7 @@ impl<K: Item> Runs<K> {
     }
 
     /// A key `b` continues a run if `equality` holds for it and the key `a` just before it.
-    pub fn equality(self, equality: &Equality<K>) -> Self {
+    pub fn by(self, equality: &Equality<K>) -> Self {
         Self { equality: Some(equality.0.clone()), ..self }
     }
 

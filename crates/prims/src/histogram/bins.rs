@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use gpu_core::{DType, Error, Item, Kind, Result};
-use runtime::{AsSlice, Slice, Stream};
+use runtime::{Slice, Stream};
 
 use super::level::{Dyadic, Level, Value};
 use crate::order::require_number;
@@ -37,8 +37,8 @@ impl<'a> Bins<'a> {
     /// The bins between neighbours in `edges`, which may have another type than the samples, and
     /// may be infinite. Only its capacity counts. If the edges fall, or one is NaN, each sample goes
     /// to an unspecified bin or to none.
-    pub fn edges<T: Item>(edges: &'a impl AsSlice<T>) -> Self {
-        Self { layout: Layout::Edges(edges.as_slice().erase()), is_closed: false }
+    pub fn edges<T: Item>(edges: impl Into<Slice<'a, T>>) -> Self {
+        Self { layout: Layout::Edges(edges.into().erase()), is_closed: false }
     }
 
     /// The last bin also holds the samples on its upper edge, as in `torch.histc` and NumPy.

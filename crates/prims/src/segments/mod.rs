@@ -45,10 +45,12 @@ pub enum Segments<'a> {
     /// Rows of this length, which must divide the items' capacity. A length on the device cuts
     /// short the row in which it falls, and the rows after that one do not count.
     Rows(usize),
-    /// Segment `i` is `offsets[i]..offsets[i + 1]`.
+    /// Segment `i` is `offsets[i]..offsets[i + 1]`. [`Segments::offsets`] makes it.
+    #[non_exhaustive]
     Offsets(Slice<'a>),
     /// Segment `i` is `begins[i]..ends[i]`. They may come in any order and leave gaps. Where they
-    /// overlap, an algorithm that writes items gives unspecified values.
+    /// overlap, an algorithm that writes items gives unspecified values. [`Segments::ranges`] makes it.
+    #[non_exhaustive]
     Ranges {
         /// Each segment's first item. Its length is the number of segments.
         begins: Slice<'a>,
@@ -72,16 +74,16 @@ kernel_params! {
 
 impl<'a> Segments<'a> {
     /// [`Segments::Offsets`] of a buffer or slice.
-    pub fn offsets<Index: Item>(offsets: &'a impl AsSlice<Index>) -> Self {
-        Self::Offsets(offsets.as_slice().erase())
+    pub fn offsets<Index: Item>(offsets: impl Into<Slice<'a, Index>>) -> Self {
+        Self::Offsets(offsets.into().erase())
     }
 
     /// [`Segments::Ranges`] of buffers or slices.
     pub fn ranges<Index: Item>(
-        begins: &'a impl AsSlice<Index>,
-        ends: &'a impl AsSlice<Index>,
+        begins: impl Into<Slice<'a, Index>>,
+        ends: impl Into<Slice<'a, Index>>,
     ) -> Self {
-        Self::Ranges { begins: begins.as_slice().erase(), ends: ends.as_slice().erase() }
+        Self::Ranges { begins: begins.into().erase(), ends: ends.into().erase() }
     }
 
     /// The most segments that `items` can have, which is the capacity of an output with one result

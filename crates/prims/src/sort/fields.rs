@@ -57,8 +57,8 @@ impl Fields {
 
     fn checked(&self, bits: Range<u32>) -> Result<Range<u32>> {
         if let Some(&(_, found, _)) = self.parts.iter().find(|part| part.1.kind() == Kind::Float) {
-            let expected = "an integer, for a sort on a bit range".into();
-            return Err(Error::Type { operand: "the keys", found, expected });
+            let expected = "an integer, for a sort on a bit range";
+            return Err(Error::wrong_type("the keys", found, expected));
         }
         if bits.start > bits.end || bits.end > self.width() {
             return Err(Error::Invalid(format!(
@@ -110,7 +110,7 @@ fn numbers_of(dtype: DType) -> Result<Vec<DType>> {
         _ => {
             let expected = "an integer, bool, f16, bf16, f32 or f64; other types need \
                             `Sort::fields` or `Sort::by`";
-            Err(Error::Type { operand: "the keys", found: dtype, expected: expected.into() })
+            Err(Error::wrong_type("the keys", dtype, expected))
         }
     }
 }

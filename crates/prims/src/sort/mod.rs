@@ -23,7 +23,7 @@ use crate::tuning::merge_sort::most_before_radix;
 
 /// Sorts `keys` in place, ascending. See [`Sort`].
 pub fn sort<K: Item>(keys: impl AsSliceMut<K>) -> Result<()> {
-    Sort::new().keys(keys)
+    Sort::new().run_in_place(keys)
 }
 
 /// The indices of `keys` in ascending order of the keys. See [`Sort`].
@@ -51,7 +51,7 @@ pub fn argsort<K: Item>(keys: impl AsSlice<K>) -> Result<Buffer<u64>> {
 /// assert_eq!(prims::argsort(&scores)?.to_vec()?, [0, 2, 1]);
 ///
 /// let mut ids = stream.upload(&[7u64, 8, 9])?;
-/// Sort::new().descending().pairs(&mut scores, &mut ids)?;
+/// Sort::new().descending().run_pairs_in_place(&mut scores, &mut ids)?;
 /// assert_eq!(ids.to_vec()?, [8, 7, 9]);
 /// # Ok::<(), warpwave::Error>(())
 /// ```
@@ -82,7 +82,8 @@ impl<'a> Sort<'a> {
         Self { bits: Some(bits), ..self }
     }
 
-    /// Sorts each segment on its own, and leaves items in none as they are, in outputs too.
+    /// Sorts each segment on its own, and leaves items in none as they are, in your outputs too.
+    /// A new buffer gets a copy of them.
     ///
     /// Any mix of lengths is shared out evenly. Rows of up to 2304 numbers take one launch and no
     /// scratch, unless the values are structs. Segments that overlap give unspecified values, and may
@@ -96,7 +97,7 @@ impl<'a> Sort<'a> {
     /// assert_eq!(by_row.to_vec()?, [1, 2, 0, 2, 1, 0]);
     ///
     /// let offsets = stream.upload(&[0u32, 2, 2, 5])?;
-    /// Sort::new().segments(Segments::offsets(&offsets)).keys(&mut keys)?;
+    /// Sort::new().segments(Segments::offsets(&offsets)).run_in_place(&mut keys)?;
     /// assert_eq!(keys.to_vec()?, [1, 3, 2, 8, 9, 7]);
     /// # Ok::<(), warpwave::Error>(())
     /// ```
@@ -113,7 +114,7 @@ impl<'a> Sort<'a> {
     /// // SAFETY: it reads only its operands.
     /// let by_last_digit = unsafe { Comparator::<u32>::new("a % 10 < b % 10") };
     /// let mut keys = stream.upload(&[19u32, 42, 12, 30])?;
-    /// Sort::new().by(&by_last_digit).keys(&mut keys)?;
+    /// Sort::new().by(&by_last_digit).run_in_place(&mut keys)?;
     /// assert_eq!(keys.to_vec()?, [30, 42, 12, 19]);
     /// # Ok::<(), warpwave::Error>(())
     /// ```
@@ -147,13 +148,21 @@ impl<'a> Sort<'a> {
         Self { fields: Some(fields.into_iter().collect()), ..self }
     }
 
+    /// The sorted keys, in a new buffer of their length.
+    pub fn run<K: Item>(&self, keys: impl AsSlice<K>) -> Result<Buffer<K>> {
+        let keys = keys.as_slice();
+        let mut sorted = self.room_for(keys)?;
+        self.run_into(keys, &mut sorted)?;
+        Ok(sorted)
+    }
+
     /// Sorts keys in place.
-    pub fn keys<K: Item>(&self, mut keys: impl AsSliceMut<K>) -> Result<()> {
+    pub fn run_in_place<K: Item>(&self, mut keys: impl AsSliceMut<K>) -> Result<()> {
         self.in_place(keys.as_slice_mut().erase(), None)
     }
 
     /// Sorts keys into `sorted`.
-    pub fn keys_into<K: Item>(
+    pub fn run_into<K: Item>(
         &self,
         keys: impl AsSlice<K>,
         mut sorted: impl AsSliceMut<K>,
@@ -161,8 +170,25 @@ impl<'a> Sort<'a> {
         self.out_of_place(keys.as_slice().erase(), Some(sorted.as_slice_mut().erase()), None)
     }
 
+    /// The sorted keys and their values, in new buffers of the keys' length.
+    pub fn run_pairs<K: Item, V: Item>(
+        &self,
+        keys: impl AsSlice<K>,
+        values: impl AsSlice<V>,
+    ) -> Result<(Buffer<K>, Buffer<V>)> {
+        let (keys, values) = (keys.as_slice(), values.as_slice());
+        values.require("the values", keys.stream(), keys.capacity())?;
+        let mut sorted_keys = self.room_for(keys)?;
+        let mut sorted_values = Buffer::like(keys, values.dtype())?;
+        if self.may_skip_items() {
+            sorted_values.as_slice_mut().copy_from(values)?;
+        }
+        self.run_pairs_into(keys, values, &mut sorted_keys, &mut sorted_values)?;
+        Ok((sorted_keys, sorted_values))
+    }
+
     /// Sorts keys in place, and moves each value with its key.
-    pub fn pairs<K: Item, V: Item>(
+    pub fn run_pairs_in_place<K: Item, V: Item>(
         &self,
         mut keys: impl AsSliceMut<K>,
         mut values: impl AsSliceMut<V>,
@@ -171,7 +197,7 @@ impl<'a> Sort<'a> {
     }
 
     /// Sorts keys into `sorted_keys`, and their values into `sorted_values`.
-    pub fn pairs_into<K: Item, V: Item>(
+    pub fn run_pairs_into<K: Item, V: Item>(
         &self,
         keys: impl AsSlice<K>,
         values: impl AsSlice<V>,
@@ -189,10 +215,8 @@ impl<'a> Sort<'a> {
     /// The indices of the keys in sorted order, in a new buffer of the keys' length. An item in no
     /// segment gets its own index.
     pub fn argsort<K: Item>(&self, keys: impl AsSlice<K>) -> Result<Buffer<u64>> {
-        let mut indices = Buffer::like(&keys, DType::U64)?;
-        if !self.checked_segments(keys.as_slice().erase())?.are_rows() {
-            crate::sequence(&mut indices, 0, 1)?;
-        }
+        let keys = keys.as_slice();
+        let mut indices = self.room_for_indices(keys.erase())?;
         self.argsort_into(keys, &mut indices)?;
         Ok(indices)
     }
@@ -206,8 +230,20 @@ impl<'a> Sort<'a> {
         self.with_indices(keys.as_slice().erase(), None, indices.as_slice_mut().erase())
     }
 
+    /// What [`run`](Self::run) and [`argsort`](Self::argsort) give, from one sort.
+    pub fn run_with_indices<K: Item>(
+        &self,
+        keys: impl AsSlice<K>,
+    ) -> Result<(Buffer<K>, Buffer<u64>)> {
+        let keys = keys.as_slice();
+        let mut indices = self.room_for_indices(keys.erase())?;
+        let mut sorted = self.room_for(keys)?;
+        self.run_with_indices_into(keys, &mut sorted, &mut indices)?;
+        Ok((sorted, indices))
+    }
+
     /// Like [`argsort_into`](Self::argsort_into), and also gives the keys, in `sorted`.
-    pub fn keys_and_indices_into<K: Item, Index: Item>(
+    pub fn run_with_indices_into<K: Item, Index: Item>(
         &self,
         keys: impl AsSlice<K>,
         mut sorted: impl AsSliceMut<K>,
@@ -215,6 +251,24 @@ impl<'a> Sort<'a> {
     ) -> Result<()> {
         let sorted = Some(sorted.as_slice_mut().erase());
         self.with_indices(keys.as_slice().erase(), sorted, indices.as_slice_mut().erase())
+    }
+
+    /// Whether an item may lie in no segment, so that the sort does not write its output.
+    fn may_skip_items(&self) -> bool {
+        !matches!(self.segments, None | Some(Segments::Rows(_)))
+    }
+
+    fn room_for<K: Item>(&self, keys: Slice<'_, K>) -> Result<Buffer<K>> {
+        if self.may_skip_items() { keys.to_buffer() } else { Buffer::like(keys, keys.dtype()) }
+    }
+
+    fn room_for_indices(&self, keys: Slice<'_>) -> Result<Buffer<u64>> {
+        self.checked_segments(keys)?;
+        let mut indices = Buffer::like(keys, DType::U64)?;
+        if self.may_skip_items() {
+            crate::sequence(&mut indices, 0, 1)?;
+        }
+        Ok(indices)
     }
 
     fn with_indices(

@@ -110,7 +110,7 @@ impl<'a> TopK<'a> {
 
     /// The best keys and their values, in new buffers. Values can be of any type, and must have the
     /// capacity of the keys.
-    pub fn pairs<K: Item, V: Item>(
+    pub fn run_pairs<K: Item, V: Item>(
         &self,
         keys: impl AsSlice<K>,
         values: impl AsSlice<V>,
@@ -118,8 +118,8 @@ impl<'a> TopK<'a> {
         self.returning(keys.as_slice().erase(), Some(values.as_slice().erase()), Ranks::UpToK)
     }
 
-    /// Like [`pairs`](Self::pairs), into `top_keys` and `top_values`.
-    pub fn pairs_into<K: Item, V: Item>(
+    /// Like [`run_pairs`](Self::run_pairs), into `top_keys` and `top_values`.
+    pub fn run_pairs_into<K: Item, V: Item>(
         &self,
         keys: impl AsSlice<K>,
         values: impl AsSlice<V>,

@@ -111,7 +111,7 @@ impl<'a> Query<'a> {
         // SAFETY: as above; the scratch is like the outputs.
         unsafe { search.run(self.problem(found)) }?;
         let keys = keys.as_slice().with_len(&len)?;
-        self.sort().pairs_into(keys, &payloads, outputs.keys, outputs.payloads)?;
+        self.sort().run_pairs_into(keys, &payloads, outputs.keys, outputs.payloads)?;
         outputs.len.map_or(Ok(()), |mut results| results.copy_from(&len))
     }
 

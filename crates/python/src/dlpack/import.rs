@@ -135,10 +135,12 @@ pub(crate) fn gather(desc: &TensorDesc, reversed: &[isize], span: &[u8]) -> Resu
 /// An empty vector with room for `bytes`. Running out of memory is an error, not an abort.
 pub(crate) fn host_vec(bytes: usize) -> Result<Vec<u8>> {
     let mut vec = Vec::new();
-    vec.try_reserve_exact(bytes).map_err(|_| Error::OutOfMemory {
-        kind: MemoryKind::Pinned,
-        requested: bytes as u64,
-        limit: "the host has no room for a copy of the array".to_owned(),
+    vec.try_reserve_exact(bytes).map_err(|_| {
+        Error::out_of_memory(
+            MemoryKind::Pinned,
+            bytes as u64,
+            "the host has no room for a copy of the array",
+        )
     })?;
     Ok(vec)
 }

@@ -250,7 +250,7 @@ impl GemmDesc {
     fn check_operand(&self, operand: &'static str, desc: &TensorDesc, rank: usize) -> Result<()> {
         if matches!(desc.dtype(), DType::Bool | DType::E8M0) {
             let expected = "a type of numbers that can be added".to_owned();
-            return Err(Error::Type { operand, found: desc.dtype(), expected });
+            return Err(Error::wrong_type(operand, desc.dtype(), expected));
         }
         if desc.rank() != rank && desc.rank() != rank + 1 {
             return Err(Error::Invalid(format!(

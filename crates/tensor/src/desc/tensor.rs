@@ -50,7 +50,7 @@ impl TensorDesc {
     ) -> Result<Self> {
         if dtype.kind() == Kind::Custom {
             let expected = "bool, a float or an integer of up to 64 bits".to_owned();
-            return Err(Error::Type { operand: "the tensor", found: dtype, expected });
+            return Err(Error::wrong_type("the tensor", dtype, expected));
         }
         if sizes.len() != strides.len() {
             return Err(Error::Invalid(format!(

@@ -6,9 +6,8 @@ use runtime::{AsSlice, AsSliceMut, FaultFlag, Slice, SliceMut};
 use super::kernels::{Matrix, MatrixMut, Output, Problem, Strides, Weight};
 use super::launch::launch;
 use super::prepared::{PreparedWeight, dimension};
-use crate::ops::{self, Allocate};
 use crate::view::require_output;
-use crate::{GemmDesc, GemmOperand, QuantizedDesc, TensorDesc, TensorView};
+use crate::{Allocate, GemmDesc, GemmOperand, QuantizedDesc, TensorDesc, TensorView, ops};
 
 /// `D = alpha × A × Wᵀ + beta × C + bias`, for `f16` or `bf16` activations A and a block-scaled
 /// weight W.
@@ -25,13 +24,13 @@ use crate::{GemmDesc, GemmOperand, QuantizedDesc, TensorDesc, TensorView};
 /// # use warpwave::bf16;
 /// # let stream = warpwave::open("auto")?.stream()?;
 /// let values = stream.upload(&[0.5f32; 3 * 64])?;
-/// let values = TensorView::row_major(values.as_slice(), &[3, 64])?;
+/// let values = TensorView::row_major(&values, &[3, 64])?;
 /// let weight = quantize(&values, BlockFormat::Mxfp4)?.prepare()?;
 ///
 /// let x = stream.upload(&[bf16::ONE; 64])?;
-/// let x = TensorView::row_major(x.as_slice(), &[1, 64])?;
+/// let x = TensorView::row_major(&x, &[1, 64])?;
 /// let bias = stream.upload(&[0.0f32, 1.0, 2.0])?;
-/// let y = Gemm::new().bias(TensorView::row_major(bias.as_slice(), &[3])?).run(&x, &weight, &stream)?;
+/// let y = Gemm::new().bias(TensorView::row_major(&bias, &[3])?).run(&x, &weight, &stream)?;
 /// assert_eq!(y.to_vec::<bf16>()?, [32.0, 33.0, 34.0].map(bf16::from_f32));
 /// # Ok::<(), warpwave::Error>(())
 /// ```
@@ -90,8 +89,8 @@ impl<'a> Gemm<'a> {
     /// The offsets are integers of 32 or 64 bits, one more than there are experts, and are read
     /// whenever the work runs. Rows of no expert are not written. An expert whose offsets decrease
     /// or pass M is skipped, and the stream's next wait returns [`Error::Fault`].
-    pub fn experts<T: Item>(self, offsets: Slice<'a, T>) -> Self {
-        Self { offsets: Some(offsets.erase()), ..self }
+    pub fn experts<T: Item>(self, offsets: impl Into<Slice<'a, T>>) -> Self {
+        Self { offsets: Some(offsets.into().erase()), ..self }
     }
 
     /// A new, row-major D of A's type, from `out`: a [`Stream`](runtime::Stream), or a framework's
@@ -138,7 +137,7 @@ impl<'a> Gemm<'a> {
     fn describe(&self, a: &TensorDesc, weight: &QuantizedDesc, d: &TensorDesc) -> Result<GemmDesc> {
         let dtype = a.dtype();
         if !matches!(dtype, DType::F16 | DType::BF16) {
-            return Err(Error::Type { operand: "A", found: dtype, expected: "f16 or bf16".into() });
+            return Err(Error::wrong_type("A", dtype, "f16 or bf16"));
         }
         let c = if let Addend::Tensor(c) = &self.addend { Some(c.desc()) } else { None };
         let bias = self.bias.as_ref().map(TensorView::desc);
@@ -146,7 +145,7 @@ impl<'a> Gemm<'a> {
             if let Some(found) = desc.map(TensorDesc::dtype)
                 && ![dtype, DType::F32].contains(&found)
             {
-                return Err(Error::Type { operand, found, expected: format!("{dtype} or f32") });
+                return Err(Error::wrong_type(operand, found, format!("{dtype} or f32")));
             }
         }
         let (weight, bias) = match self.offsets {
@@ -228,8 +227,8 @@ fn one_expert(
     };
     let found = offsets.dtype();
     if !matches!((found.kind(), found.bits()), (Kind::Signed | Kind::Unsigned, 32 | 64)) {
-        let expected = "u32, i32, u64 or i64".into();
-        return Err(Error::Type { operand: "the offsets", found, expected });
+        let expected = "u32, i32, u64 or i64";
+        return Err(Error::wrong_type("the offsets", found, expected));
     }
     offsets.require("the offsets", offsets.stream(), experts + 1)?;
     require_output(offsets, offsets.stream(), experts + 1)?;

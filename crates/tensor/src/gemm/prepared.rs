@@ -28,7 +28,7 @@ const REPACK_THREADS: u32 = 256;
 /// # use warpwave::tensor::{BlockFormat, PreparedWeight, TensorView, quantize};
 /// # let stream = warpwave::open("auto")?.stream()?;
 /// let values = stream.upload(&[0.5f32; 16 * 64])?;
-/// let weight = quantize(&TensorView::row_major(values.as_slice(), &[16, 64])?, BlockFormat::Mxfp4)?;
+/// let weight = quantize(&TensorView::row_major(&values, &[16, 64])?, BlockFormat::Mxfp4)?;
 ///
 /// let mut bytes = stream.alloc::<u8>(PreparedWeight::bytes_needed(weight.desc())?)?;
 /// weight.prepare_into(&mut bytes)?;

@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 pub enum Error {
     /// The operating system refused.
     #[error("cannot {action} {}: {cause}", path.display())]
+    #[non_exhaustive]
     Io {
         /// What was tried.
         action: &'static str,
@@ -21,6 +22,7 @@ pub enum Error {
 
     /// The file is something else.
     #[error("{} is not a safetensors file: {cause}", path.display())]
+    #[non_exhaustive]
     NotSafetensors {
         /// The file.
         path: PathBuf,
@@ -30,6 +32,7 @@ pub enum Error {
 
     /// The header is damaged, in a way that concerns no one tensor.
     #[error("cannot use the header of {}: {problem}", path.display())]
+    #[non_exhaustive]
     Header {
         /// The file.
         path: PathBuf,
@@ -39,6 +42,7 @@ pub enum Error {
 
     /// A tensor is cut off, contradicts itself or does not fit in memory.
     #[error("tensor {name:?} in {} {problem}", path.display())]
+    #[non_exhaustive]
     Tensor {
         /// The file.
         path: PathBuf,
@@ -50,6 +54,7 @@ pub enum Error {
 
     /// No tensor has this name.
     #[error("there is no tensor {name:?}; `Reader::tensors` lists the names")]
+    #[non_exhaustive]
     NotFound {
         /// The name that was asked for.
         name: String,
@@ -57,6 +62,7 @@ pub enum Error {
 
     /// A tensor or a metadata entry cannot be written as asked.
     #[error("cannot write {name:?}: {problem}")]
+    #[non_exhaustive]
     Unwritable {
         /// The tensor or the metadata key.
         name: String,

@@ -48,6 +48,7 @@ impl fmt::Display for Desc {
 #[expect(clippy::large_enum_variant, reason = "either variant is small beside its data")]
 pub enum HostTensor {
     /// A tensor of one type, packed or not.
+    #[non_exhaustive]
     Plain {
         /// Its descriptor. Any strides can be written; what is read is row-major.
         desc: TensorDesc,
@@ -55,6 +56,7 @@ pub enum HostTensor {
         data: Vec<u8>,
     },
     /// A block-scaled tensor.
+    #[non_exhaustive]
     Quantized {
         /// Its descriptor.
         desc: QuantizedDesc,
@@ -68,6 +70,21 @@ pub enum HostTensor {
 }
 
 impl HostTensor {
+    /// A [`Plain`](Self::Plain) tensor. Its size is checked when it is written.
+    pub fn plain(desc: TensorDesc, data: Vec<u8>) -> Self {
+        Self::Plain { desc, data }
+    }
+
+    /// A [`Quantized`](Self::Quantized) tensor. Its parts are checked when it is written or uploaded.
+    pub fn quantized(
+        desc: QuantizedDesc,
+        data: Vec<u8>,
+        scales: Vec<u8>,
+        global_scale: Option<GlobalScale>,
+    ) -> Self {
+        Self::Quantized { desc, data, scales, global_scale }
+    }
+
     /// Its descriptor.
     pub fn desc(&self) -> Desc {
         match self {

@@ -78,13 +78,13 @@ impl Reader {
     pub fn read(&self, name: &str) -> Result<HostTensor> {
         let Tensor { data, scaling, .. } = self.find(name)?;
         Ok(match scaling {
-            None => HostTensor::Plain { desc: data.desc.clone(), data: data.read()? },
-            Some(scaling) => HostTensor::Quantized {
-                desc: scaling.desc.clone(),
-                data: data.read()?,
-                scales: scaling.scales.read()?,
-                global_scale: self.read_global_scale(name, scaling)?,
-            },
+            None => HostTensor::plain(data.desc.clone(), data.read()?),
+            Some(scaling) => HostTensor::quantized(
+                scaling.desc.clone(),
+                data.read()?,
+                scaling.scales.read()?,
+                self.read_global_scale(name, scaling)?,
+            ),
         })
     }
 

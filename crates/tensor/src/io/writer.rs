@@ -93,8 +93,8 @@ impl Writer {
     /// Adds a tensor in `layout`, which makes no difference to a plain one.
     pub fn write_as(&mut self, name: &str, tensor: &HostTensor, layout: Layout) -> Result<()> {
         match tensor {
-            HostTensor::Plain { desc, data } => self.write_plain(name, desc, data),
-            HostTensor::Quantized { desc, data, scales, global_scale } => {
+            HostTensor::Plain { desc, data, .. } => self.write_plain(name, desc, data),
+            HostTensor::Quantized { desc, data, scales, global_scale, .. } => {
                 let scheme =
                     choose_scheme(desc, layout).map_err(|why| Error::unwritable(name, why))?;
                 self.write_quantized(name, scheme, desc, [data, scales], *global_scale)

@@ -19,7 +19,7 @@ use crate::{TensorDesc, TensorView};
 /// # use warpwave::{DType, tensor::{TensorView, ops}};
 /// # let stream = warpwave::open("auto")?.stream()?;
 /// let items = stream.upload(&[1u8, 2, 3, 4, 5, 6])?;
-/// let matrix = TensorView::row_major(items.as_slice(), &[2, 3])?;
+/// let matrix = TensorView::row_major(&items, &[2, 3])?;
 /// let transposed = matrix.with_desc(matrix.desc().permute(&[1, 0])?)?;
 /// let copy = ops::contiguous(&transposed, Some(DType::I32), &stream)?;
 /// assert_eq!(copy.to_vec::<i32>()?, [1, 4, 2, 5, 3, 6]);

@@ -55,7 +55,7 @@ pub fn bincount<A: Allocate>(
     let mut sums = result(out, stream, sum, &[bins])?;
     let (mut sorted, mut terms) = (scratch(stream, dtype, len)?, scratch(stream, sum, len)?);
     let sort = Sort::new().bits(0..used.next_power_of_two().ilog2().max(1));
-    sort.pairs_into(keys, Dense::cast(weights, sum)?, &mut sorted, &mut terms)?;
+    sort.run_pairs_into(keys, Dense::cast(weights, sum)?, &mut sorted, &mut terms)?;
     let (places, totals) = prims::reduce_by_key(&sorted, &terms, op::Sum)?;
     sums.as_slice_mut().fill_bytes(0)?;
     prims::scatter(&totals, &places, &mut sums)?;

@@ -168,5 +168,5 @@ pub(super) fn index_all_rows(
         BinaryMap::<Dyn, u64, i64>::new("u64(a) < limit ? i64(b / per_row * row_len + a) : -1")
     };
     let shift = shift.arg("limit", limit as u64).arg("per_row", per_row as u64);
-    prims::transform_pairs(Dense::new(indices)?, &places, &shift.arg("row_len", row_len as u64))
+    prims::transform_binary(Dense::new(indices)?, &places, &shift.arg("row_len", row_len as u64))
 }

@@ -5,7 +5,7 @@
 //!
 //! let stream = warpwave::open("auto")?.stream()?;
 //! let items = stream.upload(&[3i32, 1, 2, 0, 5, 4])?;
-//! let matrix = TensorView::row_major(items.as_slice(), &[2, 3])?;
+//! let matrix = TensorView::row_major(&items, &[2, 3])?;
 //! let (top, columns) = ops::topk(&matrix, 1, -1, true, &stream)?;
 //! assert_eq!((top.to_vec::<i32>()?, columns.to_vec::<i64>()?), (vec![3, 5], vec![0, 1]));
 //! assert_eq!(ops::sum(&matrix, &[0], false, None, &stream)?.to_vec::<i64>()?, [3, 6, 6]);
@@ -16,7 +16,7 @@
 //!   `f64`, with any strides, on one stream. A negative `dim` counts from the last dimension, and a
 //!   tensor without dimensions takes 0 and -1.
 //! - **Results** are new and row-major, and indices are `i64`. Their memory comes from the last
-//!   argument: a [`Stream`](runtime::Stream), or a framework's own [`Allocate`].
+//!   argument: a [`Stream`](runtime::Stream), or a framework's own [`Allocate`](crate::Allocate).
 //! - **Waiting.** [`unique`], [`unique_consecutive`], [`masked_select`], [`nonzero`] and [`bincount`]
 //!   wait once, for the size of their results. All other calls only queue work, and can be captured.
 //! - **Copies.** An input that is row-major once `dim` comes last is read where it lies. Any other is
@@ -24,7 +24,7 @@
 //!   segments of a small tensor need no copy, and take a single launch.
 //! - **Errors.** [`Error::Dim`](crate::Error::Dim) stands where PyTorch raises `IndexError`.
 
-mod allocate;
+pub(crate) mod allocate;
 mod copy;
 mod count;
 mod dims;
@@ -40,7 +40,6 @@ mod types;
 mod unique;
 
 pub(crate) use allocate::result;
-pub use allocate::{Allocate, Tensor};
 pub use copy::{contiguous, flip};
 pub use count::{bincount, histc};
 pub use reduce::{amax, amin, argmax, argmin, cumsum, sum};

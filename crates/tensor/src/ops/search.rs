@@ -11,15 +11,35 @@ use super::types::{Category, promote_types, require_indices};
 use crate::{TensorDesc, TensorView};
 
 /// The options of [`searchsorted`].
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Debug, Default)]
+#[must_use]
 pub struct SearchSorted<'a> {
-    /// Finds the place after equal elements instead of the one before them.
-    pub right: bool,
-    /// Gives `i32` instead of `i64`.
-    pub out_int32: bool,
+    right: bool,
+    out_int32: bool,
+    sorter: Option<TensorView<'a>>,
+}
+
+impl<'a> SearchSorted<'a> {
+    /// Finds the place before equal elements, as an `i64`.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Whether to find the place after equal elements instead.
+    pub fn right(self, right: bool) -> Self {
+        Self { right, ..self }
+    }
+
+    /// Whether to give `i32` instead.
+    pub fn out_int32(self, out_int32: bool) -> Self {
+        Self { out_int32, ..self }
+    }
+
     /// The indices that sort the sequence along its last dimension, if it is not sorted itself. For
     /// one that is out of range, the stream's next wait returns [`Error::Fault`].
-    pub sorter: Option<&'a TensorView<'a>>,
+    pub fn sorter(self, sorter: impl Into<Option<TensorView<'a>>>) -> Self {
+        Self { sorter: sorter.into(), ..self }
+    }
 }
 
 /// For each of `values`, the index at which it would keep its row of `sequence` in order.
@@ -32,9 +52,9 @@ pub struct SearchSorted<'a> {
 /// # use warpwave::tensor::{TensorView, ops};
 /// # let stream = warpwave::open("auto")?.stream()?;
 /// let (rows, values) = (stream.upload(&[1u8, 3, 5, 2, 4, 6])?, stream.upload(&[3.0f32, 4.5])?);
-/// let rows = TensorView::row_major(rows.as_slice(), &[2, 3])?;
-/// let values = TensorView::row_major(values.as_slice(), &[2, 1])?;
-/// let places = ops::searchsorted(&rows, &values, Default::default(), &stream)?;
+/// let rows = TensorView::row_major(&rows, &[2, 3])?;
+/// let values = TensorView::row_major(&values, &[2, 1])?;
+/// let places = ops::searchsorted(&rows, &values, ops::SearchSorted::new(), &stream)?;
 /// assert_eq!(places.to_vec::<i64>()?, [1, 2]);
 /// # Ok::<(), warpwave::Error>(())
 /// ```
@@ -47,7 +67,7 @@ pub fn searchsorted<A: Allocate>(
     let (stream, dtype) = (sequence.stream(), common_type(sequence.desc(), values.desc())?);
     stream.require_same(values.stream(), "the values")?;
     let (row_count, row_len) = rows(sequence.desc(), values.desc())?;
-    if let Some(sorter) = options.sorter {
+    if let Some(sorter) = &options.sorter {
         require_indices("the sorter", sorter, sequence)?;
         if sorter.desc().sizes() != sequence.desc().sizes() {
             let (sorter, sequence) = (sorter.desc(), sequence.desc());
@@ -63,7 +83,7 @@ pub fn searchsorted<A: Allocate>(
     }
 
     let mut sorted = Dense::cast(sequence, dtype)?;
-    if let Some(sorter) = options.sorter {
+    if let Some(sorter) = &options.sorter {
         let order = index_all_rows(sorter, row_len, row_len)?;
         sorted = Dense::Copied(prims::gather(sorted.as_slice(), &order)?);
     }

@@ -42,7 +42,7 @@ pub fn segmented_sort<A: Allocate>(
     prims::sequence(indices.as_slice_mut().typed::<i64>()?, 0, 1)?;
     let sort = if descending { Sort::new().descending() } else { Sort::new() };
     let sort = sort.segments(Segments::offsets(&offsets));
-    sort.keys_and_indices_into(&keys, &mut values, &mut indices)?;
+    sort.run_with_indices_into(&keys, &mut values, &mut indices)?;
     Ok((values, indices))
 }
 
@@ -88,8 +88,8 @@ impl FromStr for Reduction {
 /// # use warpwave::tensor::{TensorView, ops::{self, Reduction}};
 /// # let stream = warpwave::open("auto")?.stream()?;
 /// let (x, offsets) = (stream.upload(&[1f32, 2.0, 3.0, 6.0, 9.0, 8.0])?, stream.upload(&[0, 2, 3])?);
-/// let x = TensorView::row_major(x.as_slice(), &[3, 2])?;
-/// let offsets = TensorView::row_major(offsets.as_slice(), &[3])?;
+/// let x = TensorView::row_major(&x, &[3, 2])?;
+/// let offsets = TensorView::row_major(&offsets, &[3])?;
 /// let means = ops::segment_reduce(&x, Reduction::Mean, &offsets, None, &stream)?;
 /// assert_eq!(means.to_vec::<f32>()?, [2.0, 4.0, 9.0, 8.0]);
 /// # Ok::<(), warpwave::Error>(())
@@ -166,7 +166,7 @@ impl Ranges<'_> {
         if let Some(initial) = initial {
             reduce = reduce.initial(scalar(dtype, initial));
         }
-        reduce.segments(Segments::ranges(&self.begins, &self.ends)).run_into(self.input, results)
+        reduce.segments(Segments::ranges(self.begins, self.ends)).run_into(self.input, results)
     }
 
     fn mean(&self, initial: Option<f64>, means: SliceMut<'_>) -> Result<()> {
@@ -180,8 +180,8 @@ impl Ranges<'_> {
             (BinaryMap::<Dyn, Dyn, u64>::new(distance), divide)
         };
         let distance = distance.arg("len", self.input.capacity() as u64);
-        let lens = prims::transform_pairs(self.begins, self.ends, &distance)?;
+        let lens = prims::transform_binary(self.begins, self.ends, &distance)?;
         let divide = divide.arg("of_none", scalar(total, initial.unwrap_or(f64::NAN)));
-        prims::transform_pairs_into(&sums, &lens, &divide.returning(means.dtype()), means)
+        prims::transform_binary_into(&sums, &lens, &divide.returning(means.dtype()), means)
     }
 }

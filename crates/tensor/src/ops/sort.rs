@@ -34,7 +34,7 @@ pub fn sort<A: Allocate>(
     let (mut sorted, mut order) =
         (rows.stage(&mut values, rows.len)?, rows.stage(&mut indices, rows.len)?);
     let sort = row_sort(rows.count(), rows.len, descending);
-    sort.keys_and_indices_into(rows.read(dtype)?, sorted.place(), order.place())?;
+    sort.run_with_indices_into(rows.read(dtype)?, sorted.place(), order.place())?;
     sorted.finish()?;
     order.finish()?;
     Ok((values, indices))
@@ -152,6 +152,6 @@ pub fn merge<A: Allocate>(a: &TensorView<'_>, b: &TensorView<'_>, out: &A) -> Re
     let dtype = promote_types(a.desc().dtype(), b.desc().dtype())?;
     a.stream().require_same(b.stream(), "b")?;
     let mut merged = result(out, a.stream(), dtype, &[len])?;
-    Merge::new().keys_into(Dense::cast(a, dtype)?, Dense::cast(b, dtype)?, &mut merged)?;
+    Merge::new().run_into(Dense::cast(a, dtype)?, Dense::cast(b, dtype)?, &mut merged)?;
     Ok(merged)
 }

@@ -50,7 +50,7 @@ impl Category {
 }
 
 pub(super) fn wrong_type(operand: &'static str, found: DType, expected: &str) -> Error {
-    Error::Type { operand, found, expected: expected.into() }
+    Error::wrong_type(operand, found, expected)
 }
 
 /// The type of a call's input, if the calls compute with it.

@@ -16,17 +16,38 @@ use crate::{TensorDesc, TensorView};
 
 /// The options of [`unique`] and [`unique_consecutive`].
 #[derive(Clone, Copy, Debug, Default)]
+#[must_use]
 pub struct Unique {
-    /// Asks for [`Uniques::inverse`].
-    pub inverse: bool,
-    /// Asks for [`Uniques::counts`].
-    pub counts: bool,
+    inverse: bool,
+    counts: bool,
+    dim: Option<isize>,
+}
+
+impl Unique {
+    /// Compares elements, and gives only the values.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Whether to give [`Uniques::inverse`].
+    pub fn inverse(self, inverse: bool) -> Self {
+        Self { inverse, ..self }
+    }
+
+    /// Whether to give [`Uniques::counts`].
+    pub fn counts(self, counts: bool) -> Self {
+        Self { counts, ..self }
+    }
+
     /// Compares whole slices along this dimension, instead of elements.
-    pub dim: Option<isize>,
+    pub fn dim(self, dim: impl Into<Option<isize>>) -> Self {
+        Self { dim: dim.into(), ..self }
+    }
 }
 
 /// The results of [`unique`] and [`unique_consecutive`].
 #[derive(Debug)]
+#[non_exhaustive]
 pub struct Uniques<T> {
     /// The first element or slice of each group.
     pub values: T,
@@ -45,8 +66,8 @@ pub struct Uniques<T> {
 /// # use warpwave::tensor::{TensorView, ops::{self, Unique}};
 /// # let stream = warpwave::open("auto")?.stream()?;
 /// let items = stream.upload(&[7u8, 1, 2, 9, 7, 1])?;
-/// let pairs = TensorView::row_major(items.as_slice(), &[3, 2])?;
-/// let options = Unique { counts: true, dim: Some(0), ..Unique::default() };
+/// let pairs = TensorView::row_major(&items, &[3, 2])?;
+/// let options = Unique::new().counts(true).dim(0);
 /// let distinct = ops::unique(&pairs, options, &stream)?;
 /// assert_eq!(distinct.values.to_vec::<u8>()?, [2, 9, 7, 1]);
 /// assert_eq!(distinct.counts.unwrap().to_vec::<i64>()?, [1, 2]);
@@ -126,8 +147,8 @@ impl<'a> Lineup<'a> {
         let mut order = needs_order.then(|| scratch(stream, index, len)).transpose()?;
         let (sort, mut sorted) = (prims::Sort::new(), scratch(stream, keys.dtype(), len)?);
         match &mut order {
-            Some(order) => sort.keys_and_indices_into(keys, &mut sorted, order),
-            None => sort.keys_into(keys, &mut sorted),
+            Some(order) => sort.run_with_indices_into(keys, &mut sorted, order),
+            None => sort.run_into(keys, &mut sorted),
         }?;
         Ok(Self { keys: Dense::Copied(sorted), order })
     }
@@ -175,7 +196,7 @@ fn number_runs(rows: Slice<'_>, width: usize, numbers: SliceMut<'_, i64>) -> Res
     // SAFETY: it only compares its operands.
     let differ = unsafe { BinaryMap::<Dyn, Dyn, u8>::new("a != b") };
     let (earlier, later) = (rows.slice(..rows.capacity() - width)?, rows.slice(width..)?);
-    let mut changes = prims::transform_pairs(earlier, later, &differ)?;
+    let mut changes = prims::transform_binary(earlier, later, &differ)?;
     if width > 1 {
         changes = Reduce::new(op::Max).segments(Segments::Rows(width)).run(&changes)?;
     }
@@ -278,7 +299,7 @@ fn condense(rows: Slice<'_>, len: usize) -> Result<Buffer> {
     // SAFETY: it is unsigned arithmetic.
     let join = unsafe { BinaryMap::<Dyn, Dyn, u64>::new("u64(a) << 32 | u64(b)") };
     let (high, low) = (every_other(alone)?, every_other(alone + len)?);
-    prims::transform_pairs_into(high, low, &join, others.typed()?)?;
+    prims::transform_binary_into(high, low, &join, others.typed()?)?;
     drop(ranks);
     condense(joined.as_slice(), len)
 }

@@ -17,7 +17,7 @@ pub(super) fn require_values(operand: &'static str, dtype: DType) -> Result<()> 
     if matches!(dtype, DType::F32 | DType::F16 | DType::BF16) {
         return Ok(());
     }
-    Err(Error::Type { operand, found: dtype, expected: "f32, f16 or bf16".into() })
+    Err(Error::wrong_type(operand, dtype, "f32, f16 or bf16"))
 }
 
 /// Fails unless `dtype`, that of a call's `operand`, is one that the kernels take for codes.
@@ -27,7 +27,7 @@ pub(super) fn require_codes(operand: &'static str, dtype: DType) -> Result<()> {
     }
     let small = DType::ALL.iter().filter(|dtype| dtype.kind() == Kind::SmallFloat);
     let names: Vec<_> = small.map(|dtype| dtype.name()).collect();
-    Err(Error::Type { operand, found: dtype, expected: format!("one of {}", names.join(", ")) })
+    Err(Error::wrong_type(operand, dtype, format!("one of {}", names.join(", "))))
 }
 
 /// What the codes of a conversion are.

@@ -1,13 +1,13 @@
 //! Plain casts to and from the small floats.
 
-use gpu_core::{DType, Item, MemoryKind, Result};
+use gpu_core::{DType, Item, Result};
 use runtime::{AsSlice, AsSliceMut, Buffer, SliceMut};
 
 use super::kernels::{Coding, Loaded, require_codes, require_values};
 use super::tuning::Pass;
 use super::walk::{Operand, Operands, Walk};
 use crate::view::{require_exact_storage, require_output};
-use crate::{TensorDesc, TensorView};
+use crate::{Allocate, Tensor, TensorDesc, TensorView};
 
 /// Converts `f32`, `f16` or `bf16` to the small float `dtype`, as its scalar type does.
 ///
@@ -18,11 +18,11 @@ use crate::{TensorDesc, TensorView};
 /// # use warpwave::tensor::{self, DType, TensorDesc, TensorView};
 /// # let stream = warpwave::open("auto")?.stream()?;
 /// let values = stream.upload(&[0.5f32, 1.0, -2.7])?;
-/// let bytes = tensor::pack(&TensorView::row_major(values.as_slice(), &[3])?, DType::Float4)?;
+/// let bytes = tensor::pack(&TensorView::row_major(&values, &[3])?, DType::Float4)?;
 /// assert_eq!(bytes.to_vec()?, [0x21, 0x0D]);
 ///
-/// let packed = TensorView::new(bytes.as_slice(), TensorDesc::row_major(DType::Float4, &[3])?)?;
-/// assert_eq!(tensor::unpack(&packed, DType::F32)?.typed::<f32>()?.to_vec()?, [0.5, 1.0, -3.0]);
+/// let packed = TensorView::new(&bytes, TensorDesc::row_major(DType::Float4, &[3])?)?;
+/// assert_eq!(tensor::unpack(&packed, DType::F32)?.to_vec::<f32>()?, [0.5, 1.0, -3.0]);
 /// # Ok::<(), warpwave::Error>(())
 /// ```
 pub fn pack(input: &TensorView<'_>, dtype: DType) -> Result<Buffer<u8>> {
@@ -43,11 +43,10 @@ pub fn pack_into<T: Item>(
 /// Converts a small float to `dtype`, which is `f32`, `f16` or `bf16`. The result is row-major.
 ///
 /// It is exact, but for an `E8M0` outside the range of `f16`.
-pub fn unpack(input: &TensorView<'_>, dtype: DType) -> Result<Buffer> {
+pub fn unpack(input: &TensorView<'_>, dtype: DType) -> Result<Tensor> {
     require_codes("the input", input.desc().dtype())?;
     require_values("the output", dtype)?;
-    let mut output =
-        Buffer::new(input.stream(), dtype, input.desc().elements(), MemoryKind::Device)?;
+    let mut output = input.stream().allocate(dtype, input.desc().sizes())?;
     unpack_into(input, &mut output)?;
     Ok(output)
 }

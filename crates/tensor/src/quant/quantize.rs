@@ -17,10 +17,10 @@ const MOST_IN_ONE_LAUNCH: usize = 1 << 12;
 /// # use warpwave::tensor::{self, BlockFormat, DType, TensorView};
 /// # let stream = warpwave::open("auto")?.stream()?;
 /// let values = stream.upload(&[48.0f32, -13.0, 0.3, 0.1])?;
-/// let matrix = TensorView::row_major(values.as_slice(), &[2, 2])?;
+/// let matrix = TensorView::row_major(&values, &[2, 2])?;
 /// let quantized = tensor::quantize(&matrix, BlockFormat::Mxfp4)?;
-/// let restored = quantized.dequantize(DType::F32)?.typed::<f32>()?;
-/// assert_eq!(restored.to_vec()?, [48.0, -12.0, 0.25, 0.09375]);
+/// let restored = quantized.dequantize(DType::F32)?;
+/// assert_eq!(restored.to_vec::<f32>()?, [48.0, -12.0, 0.25, 0.09375]);
 /// # Ok::<(), warpwave::Error>(())
 /// ```
 pub fn quantize(input: &TensorView<'_>, format: BlockFormat) -> Result<QuantizedTensor> {
@@ -50,7 +50,7 @@ impl Quantize {
     }
 
     /// Quantizes into a new tensor.
-    pub fn run(self, input: &TensorView<'_>) -> Result<QuantizedTensor> {
+    pub fn run(&self, input: &TensorView<'_>) -> Result<QuantizedTensor> {
         require_values("the input", input.desc().dtype())?;
         let desc = QuantizedDesc::new(self.format, input.desc().sizes())?;
         let mut output = QuantizedTensor::alloc(input.stream(), desc)?;
@@ -60,7 +60,7 @@ impl Quantize {
 
     /// Quantizes into a tensor of this format and the input's sizes. All of its bytes are written.
     pub fn run_into<S: AsSliceMut<Dyn>>(
-        self,
+        &self,
         input: &TensorView<'_>,
         output: &mut QuantizedTensor<S>,
     ) -> Result<()> {

@@ -6,8 +6,8 @@ use runtime::{AsSlice, AsSliceMut, Buffer, Slice, SliceMut, Stream};
 use super::kernels::{Coding, Loaded, require_values};
 use super::tuning::Pass;
 use super::walk::{Operand, Operands, Walk};
-use crate::QuantizedDesc;
 use crate::view::{require_exact_storage, require_output};
+use crate::{Allocate, QuantizedDesc, Tensor};
 
 /// A block-scaled tensor on the device: a descriptor, and the parts that it describes.
 ///
@@ -92,10 +92,9 @@ impl<S: AsSlice<Dyn>> QuantizedTensor<S> {
     ///
     /// Each is the `f32` that [`BlockFormat::decode`](crate::BlockFormat::decode) gives, rounded to
     /// nearest. One beyond the range of `dtype` becomes an infinity.
-    pub fn dequantize(&self, dtype: DType) -> Result<Buffer> {
+    pub fn dequantize(&self, dtype: DType) -> Result<Tensor> {
         require_values("the output", dtype)?;
-        let len = self.desc.values().elements();
-        let mut output = Buffer::new(self.data().stream(), dtype, len, MemoryKind::Device)?;
+        let mut output = self.data().stream().allocate(dtype, self.desc.sizes())?;
         self.dequantize_into(&mut output)?;
         Ok(output)
     }

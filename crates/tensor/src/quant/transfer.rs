@@ -10,7 +10,7 @@ impl QuantizedTensor {
     /// Copies a block-scaled tensor to the device, such as one that a
     /// [`Reader`](crate::io::Reader) gave.
     pub fn upload(stream: &Stream, tensor: &HostTensor) -> Result<Self> {
-        let HostTensor::Quantized { desc, data, scales, global_scale } = tensor else {
+        let HostTensor::Quantized { desc, data, scales, global_scale, .. } = tensor else {
             return Err(Error::Invalid(format!(
                 "{} is not block-scaled; upload its bytes and make a `TensorView` of them",
                 tensor.desc()
@@ -42,11 +42,11 @@ impl<S: AsSlice<Dyn>> QuantizedTensor<S> {
                 .filter(|uploaded| uploaded.value().to_bits() == value[0].to_bits());
             Ok(uploaded.unwrap_or(GlobalScale::new(value[0])))
         };
-        Ok(HostTensor::Quantized {
-            desc: self.desc().clone(),
-            data: self.data().to_bytes()?,
-            scales: self.scales().to_bytes()?,
-            global_scale: self.global_scale().map(read_scale).transpose()?,
-        })
+        Ok(HostTensor::quantized(
+            self.desc().clone(),
+            self.data().to_bytes()?,
+            self.scales().to_bytes()?,
+            self.global_scale().map(read_scale).transpose()?,
+        ))
     }
 }

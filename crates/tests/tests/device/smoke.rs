@@ -20,7 +20,10 @@ fn sort_and_merge(device: Device) {
 
         let both = sorted.then(&sorted).sorted(false);
         both.assert_in(prims::merge(&keys, &keys).unwrap(), "merge");
-        both.assert_in(Merge::new().pairs(&keys, &keys, &keys, &keys).unwrap().1, "merge pairs");
+        both.assert_in(
+            Merge::new().run_pairs(&keys, &keys, &keys, &keys).unwrap().1,
+            "merge pairs",
+        );
     }
 }
 

@@ -78,18 +78,18 @@ fn entry(name: &str, dtype: Dtype, shape: &[usize], data: Vec<u8>) -> Entry {
 }
 
 fn plain(dtype: DType, sizes: &[usize], data: Vec<u8>) -> HostTensor {
-    HostTensor::Plain { desc: TensorDesc::row_major(dtype, sizes).unwrap(), data }
+    HostTensor::plain(TensorDesc::row_major(dtype, sizes).unwrap(), data)
 }
 
 /// A tensor whose data counts from 1 and whose scales count from 100.
 fn quantized(format: BlockFormat, sizes: &[usize], global_scale: GlobalScale) -> HostTensor {
     let desc = QuantizedDesc::new(format, sizes).unwrap();
-    HostTensor::Quantized {
-        data: counting(1, desc.data().allocated_bytes()),
-        scales: counting(100, desc.scales().allocated_bytes()),
-        global_scale: format.has_global_scale().then_some(global_scale),
-        desc,
-    }
+    HostTensor::quantized(
+        desc.clone(),
+        counting(1, desc.data().allocated_bytes()),
+        counting(100, desc.scales().allocated_bytes()),
+        format.has_global_scale().then_some(global_scale),
+    )
 }
 
 fn quarter() -> GlobalScale {

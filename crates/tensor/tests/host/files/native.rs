@@ -68,7 +68,7 @@ fn small_floats_have_their_safetensors_types() -> Result {
 fn a_strided_tensor_is_written_row_major() -> Result {
     let written = |dtype, sizes: &[usize], strides: &[usize], offset, data: &[u8]| -> Result<_> {
         let desc = TensorDesc::strided(dtype, sizes, strides, offset)?;
-        let tensor = HostTensor::Plain { desc, data: data.to_vec() };
+        let tensor = HostTensor::plain(desc, data.to_vec());
         Ok(Scratch::with_tensor(&tensor, Layout::Native)?.entries().remove(0).3)
     };
     let one_to_nine = [0x21, 0x43, 0x65, 0x87, 0x09];
@@ -116,11 +116,8 @@ fn a_refused_tensor_leaves_the_writer_usable() -> Result {
     let (byte, good) =
         (plain(DType::U8, &[], vec![7]), quantized(BlockFormat::Nvfp4, &[16], quarter()));
     let HostTensor::Quantized { desc, data, .. } = good.clone() else { unreachable!() };
-    let bad = |scales, global_scale| HostTensor::Quantized {
-        desc: desc.clone(),
-        data: data.clone(),
-        scales,
-        global_scale,
+    let bad = |scales, global_scale| {
+        HostTensor::quantized(desc.clone(), data.clone(), scales, global_scale)
     };
     writer.write("a.scales", &byte)?;
     assert_refused(writer.write("a.scales", &byte), &["\"a.scales\" is taken"]);

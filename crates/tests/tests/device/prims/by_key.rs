@@ -52,9 +52,9 @@ fn check_steps(stream: &Stream, len: usize, longest: usize) {
     // SAFETY: it reads only its operands, and is given no divisor of 0.
     let same = unsafe { Equality::new("a / n == b / n") }.arg("n", 16u32);
     let (keys, mut values) = (stream.upload(&keys).unwrap(), stream.upload(&steps).unwrap());
-    let (_, found) = Runs::new().equality(&same).reduce(&keys, &values, Step::operator()).unwrap();
+    let (_, found) = Runs::new().by(&same).reduce(&keys, &values, Step::operator()).unwrap();
     assert!(found.to_vec().unwrap() == totals, "{len} in runs of up to {longest}");
-    let scan = ScanByKey::exclusive(Step::operator()).initial(initial).equality(&same);
+    let scan = ScanByKey::exclusive(Step::operator()).initial(initial).by(&same);
     scan.run_in_place(&keys, &mut values).unwrap();
     assert!(values.to_vec().unwrap() == scanned, "{len} in runs of up to {longest}");
 }

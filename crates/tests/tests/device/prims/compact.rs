@@ -192,7 +192,7 @@ fn own_functions_stencils_and_types(device: Device) {
     let step = |word: u32| Step { scale: 1, shift: word as u16 + 2, count: 7 };
     assert!(mapped.into_iter().eq(filtered(&words, |x| x % 2 == 0).into_iter().map(step)));
 
-    let firsts = Runs::new().equality(&same_hundred).unique(&input).unwrap().to_vec().unwrap();
+    let firsts = Runs::new().by(&same_hundred).unique(&input).unwrap().to_vec().unwrap();
     assert!(firsts.into_iter().eq(words.chunk_by(|a, b| a / 100 == b / 100).map(|run| run[0])));
 
     let twice: Vec<_> = steps.iter().flat_map(|&step| [step; 2]).collect();

@@ -11,10 +11,10 @@ fn front<'a>(output: SliceMut<'a>, input: Slice<'_>) -> Result<SliceMut<'a>> {
 }
 
 const ALGORITHMS: [(&str, Algorithm); 7] = [
-    ("sort", |input, output| Sort::new().keys_into(input, front(output, input)?)),
+    ("sort", |input, output| Sort::new().run_into(input, front(output, input)?)),
     ("sort pairs", |input, output| {
         let keys = Buffer::like(input, input.dtype())?;
-        Sort::new().descending().pairs_into(input, input, keys, front(output, input)?)
+        Sort::new().descending().run_pairs_into(input, input, keys, front(output, input)?)
     }),
     ("scan", |input, output| Scan::inclusive(op::Sum).run_into(input, front(output, input)?)),
     ("select", |input, output| {
@@ -24,7 +24,7 @@ const ALGORITHMS: [(&str, Algorithm); 7] = [
     ("merge", |input, output| {
         let mut sorted = input.to_buffer()?;
         prims::sort(&mut sorted)?;
-        Merge::new().keys_into(&sorted, &sorted, output)
+        Merge::new().run_into(&sorted, &sorted, output)
     }),
     ("reduce", |input, output| prims::reduce_into(input, op::Sum, output.slice(..1)?)),
     ("argmax", |input, output| {
@@ -96,7 +96,7 @@ fn an_in_place_sort_leaves_the_items_past_a_device_length(device: Device) {
     let len = stream.scalar(3u64).unwrap();
     for sort in [Sort::new(), Sort::new().bits(0..8)] {
         let mut keys = stream.upload(&[9u32, 5, 7, 2, 1]).unwrap();
-        sort.keys(keys.as_slice_mut().with_len(&len).unwrap()).unwrap();
+        sort.run_in_place(keys.as_slice_mut().with_len(&len).unwrap()).unwrap();
         assert_eq!(keys.to_vec().unwrap(), [5, 7, 9, 2, 1]);
     }
 }
@@ -111,7 +111,7 @@ fn filter_sort_scan_and_merge_chain_in_one_graph(device: Device) {
             let order = prims::argsort(&kept)?;
             prims::sort(&mut kept)?;
             let sums = prims::inclusive_scan(kept.slice(1..)?, op::Sum)?;
-            Ok((sums, Merge::new().pairs(&kept, &order, &kept, &order)?))
+            Ok((sums, Merge::new().run_pairs(&kept, &order, &kept, &order)?))
         })
         .unwrap();
 
@@ -185,7 +185,7 @@ fn no_items_reach_neither_the_allocator_nor_a_launch() {
 
     let (mut none, mut values) =
         (stream.upload::<f32>(&[]).unwrap(), stream.zeros::<u8>(0).unwrap());
-    Sort::new().pairs(&mut none, &mut values).unwrap();
+    Sort::new().run_pairs_in_place(&mut none, &mut values).unwrap();
     assert_eq!(prims::argsort(&none).unwrap().capacity(), 0);
     assert_eq!(prims::exclusive_scan(&none, op::Sum).unwrap().capacity(), 0);
     assert_eq!(prims::select(&none, pred::gt(0.0)).unwrap().capacity(), 0);
@@ -210,7 +210,7 @@ fn a_sort_that_cannot_load_or_allocate_leaves_its_data(
         let in_use = device.allocator().stats().device.in_use;
 
         probe.fail(call, after);
-        if Sort::new().pairs(&mut keys, &mut values).is_ok() {
+        if Sort::new().run_pairs_in_place(&mut keys, &mut values).is_ok() {
             return assert!(after > 0, "a sort makes no such call");
         }
         assert_eq!(device.allocator().stats().device.in_use, in_use);
@@ -218,7 +218,7 @@ fn a_sort_that_cannot_load_or_allocate_leaves_its_data(
             (keys.to_vec().unwrap(), values.to_vec().unwrap()),
             (vec![3, 1, 2], vec![0, 1, 2])
         );
-        Sort::new().pairs(&mut keys, &mut values).unwrap();
+        Sort::new().run_pairs_in_place(&mut keys, &mut values).unwrap();
         assert_eq!(values.to_vec().unwrap(), [1, 2, 0]);
     }
 }

@@ -126,7 +126,7 @@ fn sort(len: usize) {
 fn segmented_sort(len: usize) {
     let Roomy { stream, .. } = &Roomy::new(2 * len + len / 8);
     let (mut items, whole) = (residues(stream, len), stream.upload(&[0, len as u64]).unwrap());
-    Sort::new().segments(prims::Segments::offsets(&whole)).keys(&mut items).unwrap();
+    Sort::new().segments(prims::Segments::offsets(&whole)).run_in_place(&mut items).unwrap();
     assert_eq!(impose(&mut items, &sorted_residue("i"), len), 0);
 }
 
@@ -194,13 +194,13 @@ fn compactions_and_runs_of_more_than_2_to_the_32_items_on_gpu() {
 
     // SAFETY: they read only their operands.
     let (always, rising) = unsafe { (Equality::new("true"), Equality::new("a < b")) };
-    let one_run = prims::Runs::new().equality(&always);
+    let one_run = prims::Runs::new().by(&always);
     one_run.encode_into(&items, &mut output, &mut indices, &mut count).unwrap();
     assert_eq!(indices.slice(..1).unwrap().to_vec().unwrap(), [len as u64]);
     let mut totals = stream.alloc::<u8>(periods + 1).unwrap();
     one_run.reduce_into(&items, &items, op::Sum, &mut output, &mut totals, &mut count).unwrap();
     assert_eq!((count.read(), item_at(&totals, 0)), (Ok(1), sum_of_first(len)));
-    let scan = prims::ScanByKey::exclusive(op::Sum).equality(&rising);
+    let scan = prims::ScanByKey::exclusive(op::Sum).by(&rising);
     scan.run_into(&items, &items, &mut output).unwrap();
     for index in [1 << 31, 1 << 32, len - 1] {
         assert_eq!(item_at(&output, index), sum_of_first(index % 251));
@@ -210,7 +210,7 @@ fn compactions_and_runs_of_more_than_2_to_the_32_items_on_gpu() {
     let kept = count_below(len, 250);
     assert_eq!(count.read(), Ok(kept as u64));
     // Any item that was overwritten too early would break a run of 0 to 249.
-    let (kept_items, runs) = (items.slice(..kept).unwrap(), prims::Runs::new().equality(&rising));
+    let (kept_items, runs) = (items.slice(..kept).unwrap(), prims::Runs::new().by(&rising));
     runs.reduce_into(kept_items, kept_items, op::Sum, &mut output, &mut totals, &mut count)
         .unwrap();
     assert_eq!(count.read(), Ok(periods as u64 + 1));

@@ -13,12 +13,13 @@ fn check(stream: &Stream, [a, b]: [Data; 2], value: Option<DType>, descending: b
     let (a_keys, b_keys) = (a.upload(stream), b.upload(stream));
 
     let Some(value) = value else {
-        return all.gather(&order).assert_in(merge.keys(&a_keys, &b_keys).unwrap(), &context);
+        return all.gather(&order).assert_in(merge.run(&a_keys, &b_keys).unwrap(), &context);
     };
     let [a_values, b_values] =
         [(&a, 1), (&b, 2)].map(|(side, seed)| Data::new(value, side.len(), Pattern::Wild, seed));
-    let (keys, values) =
-        merge.pairs(&a_keys, a_values.upload(stream), &b_keys, b_values.upload(stream)).unwrap();
+    let (keys, values) = merge
+        .run_pairs(&a_keys, a_values.upload(stream), &b_keys, b_values.upload(stream))
+        .unwrap();
     all.gather(&order).assert_in(&keys, &context);
     a_values.then(&b_values).gather(&order).assert_in(&values, &context);
 }
@@ -68,7 +69,7 @@ fn unsorted_input_gives_only_its_own_items_and_stays_in_bounds(device: Device) {
         let len = a_len + b_len;
         let [mut keys, mut values] = [(); 2].map(|()| stream.zeros::<u32>(len + 2).unwrap());
         let inner = (keys.slice_mut(1..=len).unwrap(), values.slice_mut(1..=len).unwrap());
-        Merge::new().pairs_into(&a, &a, &b, &b, inner.0, inner.1).unwrap();
+        Merge::new().run_pairs_into(&a, &a, &b, &b, inner.0, inner.1).unwrap();
 
         let keys = keys.to_vec().unwrap();
         assert_eq!((keys[0], keys[len + 1]), (0, 0));
@@ -83,8 +84,8 @@ fn bad_operands_are_refused(device: Device) {
     let (two, one) = (stream.upload(&[1u32, 2]).unwrap(), stream.upload(&[3u32]).unwrap());
     let mut four = stream.zeros::<u32>(4).unwrap();
     let merge = Merge::new();
-    assert_fails!(merge.keys_into(&two, &one, &mut four), Error::Length { expected: 3, .. });
-    assert_fails!(merge.pairs(&two, &one, &one, &two), Error::Length { expected: 2, .. });
+    assert_fails!(merge.run_into(&two, &one, &mut four), Error::Length { expected: 3, .. });
+    assert_fails!(merge.run_pairs(&two, &one, &one, &two), Error::Length { expected: 2, .. });
     let floats = stream.upload(&[1f32]).unwrap();
-    assert_fails!(merge.keys(two.erase(), floats.erase()), Error::Type { .. });
+    assert_fails!(merge.run(two.erase(), floats.erase()), Error::Type { .. });
 }

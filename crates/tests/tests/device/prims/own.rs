@@ -99,12 +99,12 @@ fn check_as_values<T: Affine>(stream: &Stream, len: usize) {
     let values_of = |pairs: &[(u64, T)]| pairs.iter().map(|pair| pair.1).collect::<Vec<_>>();
 
     let (mut keys, mut values) = (stream.upload(&keys).unwrap(), shifted(stream, &values));
-    Sort::new().pairs(&mut keys, values.slice_mut(1..).unwrap()).unwrap();
+    Sort::new().run_pairs_in_place(&mut keys, values.slice_mut(1..).unwrap()).unwrap();
     let values = values.slice(1..).unwrap();
     pairs.sort_by_key(|pair| pair.0);
     assert!(values.to_vec().unwrap() == values_of(&pairs), "sorted {}", T::DTYPE);
 
-    let merged = Merge::new().pairs(&keys, values, &keys, values).unwrap().1;
+    let merged = Merge::new().run_pairs(&keys, values, &keys, values).unwrap().1;
     pairs.extend_from_within(..);
     pairs.sort_by_key(|pair| pair.0);
     assert!(merged.to_vec().unwrap() == values_of(&pairs), "merged {}", T::DTYPE);
@@ -164,7 +164,7 @@ fn check_transforms(stream: &Stream, len: usize) {
         (spread, BinaryMap::<Bytes12, u8, u32>::new("a.at[1] + b"))
     };
     let structs = prims::transform(input, &spread).unwrap();
-    let sums = prims::transform_pairs(&structs, input, &add).unwrap();
+    let sums = prims::transform_binary(&structs, input, &add).unwrap();
     let wanted = bytes.iter().map(|&x| 1000 / u32::from(x) + u32::from(x));
     assert!(sums.to_vec().unwrap() == wanted.collect::<Vec<_>>(), "{len} items");
 }

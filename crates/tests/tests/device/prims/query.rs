@@ -32,14 +32,14 @@ fn query(tables: &Tables) -> Result<Rows> {
     let mut customers = prims::select(&tables.customers, &is_early)?;
     let mut amounts = prims::select(&tables.amounts, &is_early)?;
 
-    Sort::new().pairs(&mut customers, &mut amounts)?;
+    Sort::new().run_pairs_in_place(&mut customers, &mut amounts)?;
     let (customers, totals) = prims::reduce_by_key(&customers, &amounts, op::Sum)?;
 
     let begins = prims::lower_bound(&tables.residents, &customers)?;
     let ends = prims::upper_bound(&tables.residents, &customers)?;
-    let matches = prims::transform_pairs(&ends, &begins, &difference)?;
+    let matches = prims::transform_binary(&ends, &begins, &difference)?;
     let (groups, ranks) = prims::expand(&matches, tables.residents.capacity())?;
-    let addresses = prims::transform_pairs(prims::gather(&begins, &groups)?, &ranks, &sum)?;
+    let addresses = prims::transform_binary(prims::gather(&begins, &groups)?, &ranks, &sum)?;
     Ok((prims::gather(&customers, &groups)?, prims::gather(&totals, &groups)?, addresses))
 }
 

@@ -18,9 +18,9 @@ fn calls(keys: Slice<'_, u32>, values: Slice<'_, u32>, flags: &Buffer<u8>) -> Re
     let (run_keys, run_lens) = prims::run_length_encode(keys)?;
     let (long_offsets, long_lens) = Runs::new().non_trivial(keys)?;
     let mut compared = values.to_buffer()?;
-    Sort::new().by(&by_remainder).keys(&mut compared)?;
+    Sort::new().by(&by_remainder).run_in_place(&mut compared)?;
     let mut rows = values.to_buffer()?;
-    Sort::new().segments(Segments::Rows(50)).keys(&mut rows)?;
+    Sort::new().segments(Segments::Rows(50)).run_in_place(&mut rows)?;
 
     let items = [
         prims::select(values, pred::flags(flags))?,
@@ -29,7 +29,7 @@ fn calls(keys: Slice<'_, u32>, values: Slice<'_, u32>, flags: &Buffer<u8>) -> Re
         prims::unique(keys)?,
         prims::inclusive_scan_by_key(keys, values, op::Sum)?,
         prims::exclusive_scan_by_key(keys, values, op::Max)?,
-        Merge::new().by(&by_remainder).keys(&compared, &compared)?,
+        Merge::new().by(&by_remainder).run(&compared, &compared)?,
     ];
     let parts =
         [passed, failed, low, high, rest, first_keys, first_values, run_keys, compared, rows];

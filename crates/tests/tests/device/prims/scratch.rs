@@ -41,15 +41,15 @@ fn a_merge_sort_takes_a_tenth_more_than_its_items() {
     let offsets = buffer(&stream, DType::U32, LEN);
     let segmented = Sort::new().descending().segments(Segments::offsets(&offsets));
     let mut bytes_alone = buffer(&stream, DType::U8, LEN);
-    check(&stream, "bytes", LEN * 11 / 10, || segmented.keys(&mut bytes_alone));
+    check(&stream, "bytes", LEN * 11 / 10, || segmented.run_in_place(&mut bytes_alone));
 
     let (mut keys, mut values) =
         (buffer(&stream, DType::F32, LEN), buffer(&stream, DType::U32, LEN));
     let (mut sorted, bound) =
         (buffer(&stream, DType::F32, LEN), bytes(&[&keys, &values]) * 11 / 10);
-    check(&stream, "pairs", bound, || segmented.pairs(&mut keys, &mut values));
+    check(&stream, "pairs", bound, || segmented.run_pairs_in_place(&mut keys, &mut values));
     check(&stream, "indices", bound, || {
-        segmented.keys_and_indices_into(&keys, &mut sorted, &mut values)
+        segmented.run_with_indices_into(&keys, &mut sorted, &mut values)
     });
 
     let mut wide = buffer(&stream, DType::I128, LEN);
@@ -65,7 +65,7 @@ fn a_sort_with_structs_as_values_takes_a_tenth_more_than_its_items() {
         let mut keys = buffer(&stream, key, LEN / 4);
         // A capture would keep what the call frees, so this one runs, on no items.
         check_peak(&stream, &key.to_string(), bytes(&[&keys, &values]) * 11 / 10, || {
-            Sort::new().pairs(keys.as_slice_mut().with_len(&none)?, &mut values)
+            Sort::new().run_pairs_in_place(keys.as_slice_mut().with_len(&none)?, &mut values)
         });
     }
 }
@@ -84,7 +84,7 @@ fn segmented_folds_and_merges_take_a_hundredth_of_their_input() {
         check(&stream, "scan", bound, || scan.segments(segments).run_into(&items, &mut results));
     }
     let (a, b) = (items.slice(..LEN / 2).unwrap(), items.slice(LEN / 2..).unwrap());
-    check(&stream, "merge", LEN / 100, || Merge::new().keys_into(a, b, &mut results));
+    check(&stream, "merge", LEN / 100, || Merge::new().run_into(a, b, &mut results));
 }
 
 #[test]
@@ -94,7 +94,7 @@ fn a_radix_sort_takes_a_tenth_more_than_its_items() {
         let (mut keys, mut indices) = (buffer(&stream, key, LEN), buffer(&stream, DType::I64, LEN));
         check(&stream, "keys", bytes(&[&keys]) * 11 / 10, || prims::sort(&mut keys));
         let bound = bytes(&[&keys, &indices]) * 11 / 10;
-        check(&stream, "pairs", bound, || Sort::new().pairs(&mut keys, &mut indices));
+        check(&stream, "pairs", bound, || Sort::new().run_pairs_in_place(&mut keys, &mut indices));
         check(&stream, "argsort", bound, || Sort::new().argsort_into(&keys, &mut indices));
     }
 }

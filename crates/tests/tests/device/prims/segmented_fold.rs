@@ -179,7 +179,7 @@ fn a_graph_follows_lengths_and_counts_on_the_device(device: Device) {
             Ok((
                 rows,
                 scanned,
-                Reduce::new(op::Sum).segments(Segments::offsets(&offsets)).run(&ones)?,
+                Reduce::new(op::Sum).segments(Segments::offsets(offsets)).run(&ones)?,
             ))
         })
         .unwrap();
@@ -199,7 +199,7 @@ fn segments_of_no_items_are_counted_on_the_device(device: Device) {
     let (none, offsets) = (stream.zeros::<i8>(0).unwrap(), stream.zeros::<u32>(9).unwrap());
     let count = stream.scalar(3u64).unwrap();
     let offsets = offsets.as_slice().with_len(&count).unwrap();
-    let least = Reduce::new(op::Min).segments(Segments::offsets(&offsets));
+    let least = Reduce::new(op::Min).segments(Segments::offsets(offsets));
     let (values, indices) = least.run_with_indices(&none).unwrap();
     assert_eq!(values.to_vec().unwrap(), [i8::MAX; 2]);
     assert_eq!(indices.to_vec().unwrap(), [u64::MAX; 2]);

@@ -112,13 +112,13 @@ fn bad_operands_are_refused_and_nothing_changes(device: Device) {
     let mut floats = stream.upload(&[1f32, 0.0]).unwrap();
     let mut three = stream.zeros::<u16>(3).unwrap();
     let backwards = std::ops::Range { start: 5, end: 4 };
-    assert_fails!(Sort::new().bits(0..17).keys(&mut keys), Error::Invalid(_));
-    assert_fails!(Sort::new().bits(backwards).keys(&mut keys), Error::Invalid(_));
-    assert_fails!(Sort::new().bits(0..8).keys(&mut floats), Error::Type { .. });
-    assert_fails!(Sort::new().pairs(&mut keys, &mut three), Error::Length { .. });
-    assert_fails!(Sort::new().keys_into(&keys, &mut three), Error::Length { .. });
+    assert_fails!(Sort::new().bits(0..17).run_in_place(&mut keys), Error::Invalid(_));
+    assert_fails!(Sort::new().bits(backwards).run_in_place(&mut keys), Error::Invalid(_));
+    assert_fails!(Sort::new().bits(0..8).run_in_place(&mut floats), Error::Type { .. });
+    assert_fails!(Sort::new().run_pairs_in_place(&mut keys, &mut three), Error::Length { .. });
+    assert_fails!(Sort::new().run_into(&keys, &mut three), Error::Length { .. });
     assert_fails!(Sort::new().argsort_into(&keys, &mut floats), Error::Type { .. });
     let untyped = (keys.as_slice().erase(), floats.as_slice_mut().erase());
-    assert_fails!(Sort::new().keys_into(untyped.0, untyped.1), Error::Type { .. });
+    assert_fails!(Sort::new().run_into(untyped.0, untyped.1), Error::Type { .. });
     assert_eq!((keys.to_vec().unwrap(), floats.to_vec().unwrap()), (vec![2, 1], vec![1.0, 0.0]));
 }

@@ -77,7 +77,7 @@ fn structs_sort_and_merge(device: Device) {
         let sides = [data.gather(&a), values.gather(&a), data.gather(&b), values.gather(&b)];
         let [a_keys, a_values, b_keys, b_values] = sides.map(|side| side.upload(&stream));
         let merge = Merge::new().by(&by_first_byte());
-        let merged = merge.pairs(a_keys, a_values, b_keys, b_values).unwrap();
+        let merged = merge.run_pairs(a_keys, a_values, b_keys, b_values).unwrap();
         data.gather(&order).assert_in(merged.0, "the merged keys");
         values.gather(&order).assert_in(merged.1, "the merged values");
     }
@@ -87,7 +87,7 @@ fn structs_sort_and_merge(device: Device) {
 fn a_merge_takes_a_reversed_comparator_and_128_bit_keys(device: Device) {
     let stream = device.stream().unwrap();
     let (a, b) = (stream.upload(&[19u32, 5, 21]).unwrap(), stream.upload(&[7u32, 15]).unwrap());
-    let merged = Merge::new().descending().by(&by_residue(10)).keys(a, b).unwrap();
+    let merged = Merge::new().descending().by(&by_residue(10)).run(a, b).unwrap();
     assert_eq!(merged.to_vec().unwrap(), [19, 7, 5, 15, 21]);
     let (a, b) = (stream.upload(&[-1i128, 1 << 70]).unwrap(), stream.upload(&[3i128]).unwrap());
     assert_eq!(prims::merge(a, b).unwrap().to_vec().unwrap(), [-1, 3, 1 << 70]);
@@ -104,7 +104,7 @@ fn a_comparator_that_is_no_order_stays_in_bounds(device: Device) {
         let (mut keys, mut values) =
             (stream.upload(&items).unwrap(), stream.upload(&items).unwrap());
         let inner = (keys.slice_mut(1..=len).unwrap(), values.slice_mut(1..=len).unwrap());
-        Sort::new().by(&coin).pairs(inner.0, inner.1).unwrap();
+        Sort::new().by(&coin).run_pairs_in_place(inner.0, inner.1).unwrap();
         for found in [keys, values].map(|buffer| buffer.to_vec().unwrap()) {
             assert_eq!((found[0], found[len + 1]), (0, len as u32 + 1));
         }
@@ -130,7 +130,7 @@ fn the_widest_structs_fit_every_algorithm_over_segments(device: Device) {
 
     let ones = stream.upload(&[1u32; 2000]).unwrap();
     data.assert_in(prims::repeat_interleave(&items, &ones, 2000).unwrap(), "the repetitions");
-    let (_, top) = prims::TopK::largest(2).segments(rows).pairs(&ones, &items).unwrap();
+    let (_, top) = prims::TopK::largest(2).segments(rows).run_pairs(&ones, &items).unwrap();
     data.gather(&[0, 1, 1000, 1001]).assert_in(top, "the top values");
 }
 
@@ -138,11 +138,11 @@ fn the_widest_structs_fit_every_algorithm_over_segments(device: Device) {
 fn a_wrong_comparator_is_refused_and_nothing_changes(device: Device) {
     let stream = device.stream().unwrap();
     let mut keys = stream.upload(&[2i32, 1]).unwrap();
-    assert_fails!(Sort::new().by(&by_residue(2)).keys(&mut keys), Error::Type { .. });
-    assert_fails!(Merge::new().by(&by_residue(2)).keys(&keys, &keys), Error::Type { .. });
+    assert_fails!(Sort::new().by(&by_residue(2)).run_in_place(&mut keys), Error::Type { .. });
+    assert_fails!(Merge::new().by(&by_residue(2)).run(&keys, &keys), Error::Type { .. });
     let misspelt = Sort::new().by(&comparator::<i32>("a < c"));
-    assert_fails!(misspelt.clone().bits(0..3).keys(&mut keys), Error::Invalid(_));
-    assert_fails!(misspelt.keys(&mut keys), Error::Compile { log, .. } if log.contains("your comparator"));
+    assert_fails!(misspelt.clone().bits(0..3).run_in_place(&mut keys), Error::Invalid(_));
+    assert_fails!(misspelt.run_in_place(&mut keys), Error::Compile { log, .. } if log.contains("your comparator"));
     assert_eq!(keys.to_vec().unwrap(), [2, 1]);
 }
 

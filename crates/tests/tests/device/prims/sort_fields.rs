@@ -131,13 +131,16 @@ fn a_graph_sorts_new_wide_keys(device: Device) {
 fn bad_fields_are_refused(device: Device) {
     let mut keys = device.stream().unwrap().zeros::<Entry>(2).unwrap();
     assert_fails!(prims::sort(&mut keys), Error::Type { .. });
-    assert_fails!(Sort::new().fields([]).keys(&mut keys), Error::Invalid(_));
+    assert_fails!(Sort::new().fields([]).run_in_place(&mut keys), Error::Invalid(_));
     for field in [(12, DType::U8), (2, DType::U32), (0, DType::U64), (usize::MAX, DType::U8)] {
-        assert_fails!(Sort::new().fields([field]).keys(&mut keys), Error::Invalid(_));
+        assert_fails!(Sort::new().fields([field]).run_in_place(&mut keys), Error::Invalid(_));
     }
-    assert_fails!(Sort::new().fields(FIELDS).bits(0..8).keys(&mut keys), Error::Type { .. });
+    assert_fails!(
+        Sort::new().fields(FIELDS).bits(0..8).run_in_place(&mut keys),
+        Error::Type { .. }
+    );
     let integers = Sort::new().fields([FIELDS[1], FIELDS[2]]);
-    assert_fails!(integers.bits(0..49).keys(&mut keys), Error::Invalid(_));
+    assert_fails!(integers.bits(0..49).run_in_place(&mut keys), Error::Invalid(_));
 }
 
 mod smoke {

@@ -134,7 +134,7 @@ fn check_long_shapes<K: Element + Ord>(device: &Device, key: impl Fn(u64) -> K) 
     let len = stream.scalar(wanted.len() as u64).unwrap();
     let mut sorted = stream.alloc::<K>((1 << 22) + 2).unwrap();
     let misaligned = keys.slice(1..).unwrap().with_len(&len).unwrap();
-    Sort::new().keys_into(misaligned, sorted.slice_mut(1..).unwrap()).unwrap();
+    Sort::new().run_into(misaligned, sorted.slice_mut(1..).unwrap()).unwrap();
     wanted.sort_unstable();
     assert!(sorted.slice(1..=wanted.len()).unwrap().to_vec().unwrap() == wanted);
 }

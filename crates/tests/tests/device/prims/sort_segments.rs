@@ -144,7 +144,7 @@ fn a_graph_follows_600_offsets_and_their_number_on_a_misaligned_slice(device: De
         .capture(|| {
             order.as_slice_mut().fill_bytes(0)?;
             let offsets = offsets.as_slice().with_len(&count)?;
-            let sort = sort_for(true).segments(Segments::offsets(&offsets));
+            let sort = sort_for(true).segments(Segments::offsets(offsets));
             sort.argsort_into(keys.slice(1..)?, order.slice_mut(3..)?)
         })
         .unwrap();
@@ -167,10 +167,13 @@ fn bad_segments_are_skipped_and_reported(device: Device) {
     let mut keys = stream.upload(&[9u32, 8, 7, 6, 5, 4]).unwrap();
     let begins = stream.upload(&[-1i32, 3, 2, 4]).unwrap();
     let ends = stream.upload(&[2i32, 2, 4, 7]).unwrap();
-    Sort::new().segments(Segments::ranges(&begins, &ends)).keys(&mut keys).unwrap();
+    Sort::new().segments(Segments::ranges(&begins, &ends)).run_in_place(&mut keys).unwrap();
     assert_fails!(stream.synchronize(), Error::Fault(_));
     assert_eq!(keys.to_vec().unwrap(), [9, 8, 6, 7, 5, 4]);
-    assert_fails!(Sort::new().segments(Segments::Rows(4)).keys(&mut keys), Error::Invalid(_));
+    assert_fails!(
+        Sort::new().segments(Segments::Rows(4)).run_in_place(&mut keys),
+        Error::Invalid(_)
+    );
 }
 
 #[apply(every_device)]
@@ -182,7 +185,7 @@ fn overlapping_segments_stay_in_bounds(device: Device) {
         let begins = stream.upload(&(0..30).collect::<Vec<u32>>()).unwrap();
         let ends = stream.upload(&[len as u32; 30]).unwrap();
         let sort = Sort::new().segments(Segments::ranges(&begins, &ends));
-        sort.keys(keys.slice_mut(1..=len).unwrap()).unwrap();
+        sort.run_in_place(keys.slice_mut(1..=len).unwrap()).unwrap();
         // So many do not fit the lists.
         assert_fails!(stream.synchronize(), Error::Fault(_));
         let keys = keys.to_vec().unwrap();
@@ -196,11 +199,11 @@ fn no_keys_or_no_segments_are_no_work(device: Device) {
     let mut none = Buffer::<u32>::new(&stream, DType::U32, 0, MemoryKind::Managed).unwrap();
     let offsets = stream.zeros::<u32>(3).unwrap();
     for segments in [Segments::Rows(0), Segments::Rows(5), Segments::offsets(&offsets)] {
-        Sort::new().segments(segments).keys(&mut none).unwrap();
+        Sort::new().segments(segments).run_in_place(&mut none).unwrap();
         assert_eq!(Sort::new().segments(segments).argsort(&none).unwrap().to_vec(), Ok(vec![]));
     }
     let mut keys = stream.upload(&[2u32, 1]).unwrap();
-    Sort::new().segments(Segments::offsets(&none)).keys(&mut keys).unwrap();
+    Sort::new().segments(Segments::offsets(&none)).run_in_place(&mut keys).unwrap();
     assert_eq!(keys.to_vec().unwrap(), [2, 1]);
     let order = Sort::new().segments(Segments::offsets(&offsets)).argsort(&keys).unwrap();
     assert_eq!(order.to_vec().unwrap(), [0, 1]);

@@ -281,7 +281,7 @@ fn values_move_with_their_keys(device: Device) {
     for (dtype, k) in [(DType::U8, 5), (DType::F16, 5), (DType::F32, 5), (DType::U64, MANY)] {
         let values = Data::new(dtype, data.len(), Pattern::Wild, 10);
         let best = TopK::smallest(k).segments(Segments::offsets(&offsets));
-        let (_, found) = best.pairs(&keys, values.upload(&stream)).unwrap();
+        let (_, found) = best.run_pairs(&keys, values.upload(&stream)).unwrap();
         let wanted = reference.column(0..k, Dyn::from_bits(dtype, !0), |at| values.items[at]);
         wanted.assert_in(&found, "the values");
     }
@@ -299,7 +299,7 @@ fn a_graph_follows_lengths_on_the_device(device: Device) {
         let best = TopK::largest(k);
         let record = || {
             let front = keys.as_slice().with_len(&len)?;
-            let some = Segments::Offsets(on_device.as_slice().with_len(&offset_count)?);
+            let some = Segments::offsets(on_device.as_slice().with_len(&offset_count)?);
             let rows = best.segments(Segments::Rows(SPLIT / 2)).run(front)?;
             Ok([best.run(front)?, best.kth(front)?, rows, best.segments(some).run(&keys)?])
         };
@@ -337,7 +337,7 @@ fn bad_operands_are_refused(device: Device) {
     let best = TopK::largest(2);
     assert_fails!(best.run_into(items(6), items(3), items(2)), Error::Length { .. });
     assert_fails!(best.run_into(items(6), items(2), items(1)), Error::Length { .. });
-    assert_fails!(best.pairs(items(6), items(5)), Error::Length { .. });
+    assert_fails!(best.run_pairs(items(6), items(5)), Error::Length { .. });
     let (floats, foreign) = (stream.zeros::<f32>(2).unwrap(), other.zeros::<u32>(2).unwrap());
     assert_fails!(best.run_into(items(6), items(2), floats), Error::Type { .. });
     assert_fails!(best.run_into(items(6), foreign, items(2)), Error::StreamMismatch { .. });

@@ -80,7 +80,7 @@ fn a_launch_refuses_slices_and_streams_from_elsewhere(device: Device) {
     let table = other.upload(&[1.0]).unwrap();
     assert_fails!(
         gather(&kernel, &stream, &table, &[0]),
-        Error::StreamMismatch { operand: "table" }
+        Error::StreamMismatch { operand: "table", .. }
     );
 
     let foreign = private("emu").stream().unwrap();

@@ -37,7 +37,7 @@ fn a_loan_is_ordered_in_both_directions(device: Device) {
     let (owner, borrower) = (device.stream().unwrap(), device.stream().unwrap());
     let mut keys = in_flight(&owner, 20_000);
     let first_ten = keys.lend(&borrower, |keys| prims::reduce(keys.slice(..10)?, op::Sum)).unwrap();
-    keys.lend_mut(&borrower, |keys| Sort::new().descending().keys(keys)).unwrap();
+    keys.lend_mut(&borrower, |keys| Sort::new().descending().run_in_place(keys)).unwrap();
     assert!(keys.to_vec().unwrap().into_iter().eq((0..20_000).rev()));
     assert_eq!(first_ten.read(), Ok(45));
 }

@@ -58,7 +58,7 @@ impl Probe {
         match &mut log.failure {
             Some((failing, 0)) if *failing == call => {
                 log.failure = None;
-                return Err(Error::Driver { call, code: 1, message: "planted".into() });
+                return Err(Error::driver(call, 1, "planted"));
             }
             Some((failing, after)) if *failing == call => *after -= 1,
             _ => {}

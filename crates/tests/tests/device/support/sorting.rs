@@ -107,12 +107,12 @@ pub(crate) fn check_wanted(stream: &Stream, sort: &Sort, form: Form, data: &Data
         input = input.with_len(&len).unwrap();
     }
     match form {
-        Form::Keys => sort.keys(input),
-        Form::KeysInto => sort.keys_into(input, &mut sorted),
-        Form::Pairs(_) => sort.pairs(input, &mut values),
-        Form::PairsInto(_) => sort.pairs_into(input, &values, &mut sorted, &mut moved),
+        Form::Keys => sort.run_in_place(input),
+        Form::KeysInto => sort.run_into(input, &mut sorted),
+        Form::Pairs(_) => sort.run_pairs_in_place(input, &mut values),
+        Form::PairsInto(_) => sort.run_pairs_into(input, &values, &mut sorted, &mut moved),
         Form::Argsort(_) => sort.argsort_into(input, &mut moved),
-        Form::KeysAndIndices(_) => sort.keys_and_indices_into(input, &mut sorted, &mut moved),
+        Form::KeysAndIndices(_) => sort.run_with_indices_into(input, &mut sorted, &mut moved),
     }
     .unwrap_or_else(|error| panic!("{context}: {error}"));
 

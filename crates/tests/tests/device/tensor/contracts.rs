@@ -178,7 +178,7 @@ fn a_tensor_comes_back_from_a_file(device: Device) {
         expected.assert_in(&QuantizedTensor::upload(&stream, &stored).unwrap(), layout.name());
     }
     let desc = TensorDesc::row_major(DType::U8, &[1]).unwrap();
-    let plain = HostTensor::Plain { desc, data: vec![0] };
+    let plain = HostTensor::plain(desc, vec![0]);
     assert_fails!(QuantizedTensor::upload(&stream, &plain), Error::Invalid(_));
 }
 
@@ -192,7 +192,7 @@ fn a_global_scale_and_its_reciprocal_keep_their_bits_on_the_device() {
     for scale in [GlobalScale::new(lossy), GlobalScale::from_reciprocal(lossy)] {
         let desc = QuantizedDesc::new(format, &[16]).unwrap();
         let (data, scales, global_scale) = (vec![0x21; 8], vec![0x38], Some(scale));
-        let stored = HostTensor::Quantized { desc, data, scales, global_scale };
+        let stored = HostTensor::quantized(desc, data, scales, global_scale);
         let mut tensor = QuantizedTensor::upload(&stream, &stored).unwrap();
         assert_eq!(tensor.download().unwrap(), stored);
 

@@ -77,7 +77,7 @@ fn check_repeated_rows(stream: &Stream, rows: usize) {
         }
     }
 
-    let mut last = values.slice_mut(rows * COLUMNS - 1..).unwrap();
+    let mut last = values.as_slice_mut().slice(rows * COLUMNS - 1..).unwrap();
     last.set(bf16::from_f32(2688.0).into()).unwrap();
     let found =
         quantize(&TensorView::row_major(values.as_slice(), &sizes).unwrap(), BlockFormat::Nvfp4);

@@ -2,7 +2,7 @@
 
 pub(super) use warpwave::tensor::*;
 
-use crate::support::{Buffer, Device, Slice, Stream, bf16, f16};
+use crate::support::{AsSlice, Buffer, Device, Slice, Stream, bf16, f16};
 
 pub(super) const VALUE_TYPES: [DType; 3] = [DType::BF16, DType::F16, DType::F32];
 

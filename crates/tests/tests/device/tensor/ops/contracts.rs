@@ -2,7 +2,8 @@
 
 use std::cell::RefCell;
 
-use warpwave::tensor::ops::{Allocate, Reduction, SearchSorted, Unique};
+use warpwave::tensor::Allocate;
+use warpwave::tensor::ops::{Reduction, SearchSorted, Unique};
 
 use super::sample::*;
 
@@ -13,7 +14,7 @@ fn fixed_size_calls(items: &Buffer, offsets: &TensorView<'_>) -> Result<Vec<Tens
     let (sorted, order) = ops::sort(&matrix, 0, false, out)?;
     let (ascending, _) = ops::sort(&flat, 0, false, out)?;
     let sorter = ops::argsort(&matrix, 1, false, out)?;
-    let by_sorter = SearchSorted { sorter: Some(&sorter.view()), ..Default::default() };
+    let by_sorter = SearchSorted::new().sorter(sorter.view());
     Ok(vec![
         ops::topk(&matrix, 5, 0, true, out)?.1,
         ops::kthvalue(&matrix, 9, 1, false, out)?.1,
@@ -68,7 +69,7 @@ fn a_dense_input_is_not_copied_and_a_call_waits_at_most_once() {
     assert_eq!(count("launch", &|x| ops::histc(x, 3, 0.0, 0.0, &stream)), 1);
     assert_eq!(count("download", &|x| ops::histc(x, 3, 0.0, 0.0, &stream)), 0);
     assert_eq!(count("download", &|x| ops::nonzero(x, &stream)), 1);
-    let all = Unique { inverse: true, counts: true, dim: Some(1) };
+    let all = Unique::new().inverse(true).counts(true).dim(1);
     assert_eq!(count("download", &|x| Ok(ops::unique(x, all, &stream)?.values)), 1);
 }
 
@@ -122,8 +123,8 @@ fn bad_arguments_get_the_error_that_stands_for_pytorchs() {
     ];
     let [matrix, scalar, empty, integers, none, flags, small] =
         &samples.each_ref().map(Sample::view);
-    let along = |dim| Unique { dim: Some(dim), ..Unique::default() };
-    let by = |sorter| SearchSorted { sorter: Some(sorter), ..Default::default() };
+    let along = |dim| Unique::new().dim(dim);
+    let by = |sorter| SearchSorted::new().sorter(sorter);
 
     for dim in [2, -3, isize::MIN, isize::MAX] {
         assert_fails!(ops::sort(matrix, dim, false, out), Error::Dim(_));
@@ -144,7 +145,7 @@ fn bad_arguments_get_the_error_that_stands_for_pytorchs() {
     assert_fails!(ops::masked_select(matrix, flags, out), Error::Invalid(_));
     assert_fails!(ops::searchsorted(matrix, integers, Default::default(), out), Error::Invalid(_));
     assert_fails!(ops::searchsorted(scalar, scalar, Default::default(), out), Error::Invalid(_));
-    assert_fails!(ops::searchsorted(matrix, matrix, by(integers), out), Error::Invalid(_));
+    assert_fails!(ops::searchsorted(matrix, matrix, by(integers.clone()), out), Error::Invalid(_));
     assert_fails!(ops::bincount(integers, Some(none), 0, out), Error::Invalid(_));
     assert_fails!(ops::merge(matrix, integers, out), Error::Invalid(_));
     assert_fails!(ops::segmented_sort(integers, none, false, out), Error::Invalid(_));

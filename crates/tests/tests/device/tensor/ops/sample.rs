@@ -1,7 +1,8 @@
 //! Tensors of any layout, with their elements on the host.
 
 pub(super) use fastrand::Rng;
-pub(super) use warpwave::tensor::ops::{self, Tensor};
+pub(super) use warpwave::tensor::Tensor;
+pub(super) use warpwave::tensor::ops;
 pub(super) use warpwave::tensor::{TensorDesc, TensorView};
 
 pub(super) use crate::support::data::{Number, from_f64, number};

@@ -28,8 +28,8 @@ fn values_are_placed_in_their_rows(device: Device) {
         };
         let sorted = of_rows(DType::F32, |row| row.sorted(false));
         let sorter = of_rows(DType::I64, |row| indices(&row.order(false)));
-        for (sequence, sorter) in [(&sorted, None), (&unsorted, Some(&sorter.view()))] {
-            let options = SearchSorted { right, out_int32, sorter };
+        for (sequence, sorter) in [(&sorted, None), (&unsorted, Some(sorter.view()))] {
+            let options = SearchSorted::new().right(right).out_int32(out_int32).sorter(sorter);
             let found = ops::searchsorted(&sequence.view(), &values.view(), options, stream);
             assert_result(&found.unwrap(), &sizes, &wanted, sequence);
         }
@@ -57,7 +57,7 @@ fn a_sorter_that_leaves_its_row_is_reported(device: Device) {
     let x = Sample::dense(&stream, DType::F32, &[2, 2], &[1.0, 2.0, 3.0, 4.0]);
     for indices in [[0.0, 2.0, 0.0, 1.0], [0.0, 1.0, -1.0, 1.0]] {
         let sorter = Sample::dense(&stream, DType::I64, &[2, 2], &indices);
-        let options = SearchSorted { sorter: Some(&sorter.view()), ..Default::default() };
+        let options = SearchSorted::new().sorter(sorter.view());
         ops::searchsorted(&x.view(), &x.view(), options, &stream).unwrap();
         assert_fails!(stream.synchronize(), Error::Fault(_));
     }

@@ -16,7 +16,8 @@ fn check(x: &Sample, rng: &mut Rng, dim: Option<(usize, isize)>, parts: &[Vec<us
     let runs: Vec<_> = order.chunk_by(|&a, &b| key(a).eq(key(b))).collect();
 
     let (dim, name) = dim.unzip();
-    let options = Unique { inverse: rng.bool(), counts: rng.bool(), dim: name };
+    let wanted = (rng.bool(), rng.bool());
+    let options = Unique::new().inverse(wanted.0).counts(wanted.1).dim(name);
     let call = if sorts { ops::unique } else { ops::unique_consecutive };
     let found = call(&view, options, view.stream()).unwrap();
 
@@ -27,10 +28,7 @@ fn check(x: &Sample, rng: &mut Rng, dim: Option<(usize, isize)>, parts: &[Vec<us
     let rows: Vec<_> = (0..parts.first().map_or(0, Vec::len)).map(row).collect();
     let values = from_rows(x.desc.dtype(), &sizes, dim.unwrap_or(0), &rows);
     assert_computed(&found.values, &sizes, &values, x);
-    assert_eq!(
-        (found.inverse.is_some(), found.counts.is_some()),
-        (options.inverse, options.counts)
-    );
+    assert_eq!((found.inverse.is_some(), found.counts.is_some()), wanted);
     if let Some(inverse) = &found.inverse {
         let mut wanted = vec![0; parts.len()];
         for (number, run) in runs.iter().enumerate() {
@@ -75,7 +73,7 @@ fn slices_with_a_nan_are_distinct() {
     let stream = shared("emu:wave32").stream().unwrap();
     let x = Sample::dense(&stream, DType::F32, &[2, 2], &[1.0, f64::NAN, 1.0, f64::NAN]);
     for call in [ops::unique, ops::unique_consecutive] {
-        let found = call(&x.view(), Unique { dim: Some(0), ..Unique::default() }, &stream).unwrap();
+        let found = call(&x.view(), Unique::new().dim(0), &stream).unwrap();
         assert_result(&found.values, &[2, 2], &x.elements, &x);
     }
 }
