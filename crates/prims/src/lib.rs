@@ -19,7 +19,9 @@
 //!   stream's allocator, and can be captured into a graph.
 //! - **Lengths.** The length of the input or the keys may live on the device. Of values, flags and
 //!   outputs only the capacity counts, and output items past the length are left as they are.
-//! - **Failure.** A call checks, compiles and allocates before it writes anything.
+//! - **Failure.** A call checks, compiles and allocates before it writes anything. If the driver then
+//!   refuses a launch, outputs may be partly written, and a sort in place may have reordered its
+//!   items or pairs. None is lost, and making the call again gives the result that it would have.
 //! - **Repeatability.** The same input on the same device gives the same bits, at any address.
 //! - **Types.** Items are 8- to 64-bit integers, `f16`, `bf16`, `f32` or `f64`. Booleans,
 //!   128-bit integers and [your own structs](gpu_core::element) work wherever they are only moved, or

@@ -6,15 +6,17 @@
 use std::cell::RefCell;
 use std::sync::Arc;
 
-use gpu_core::{Error, RawGraph, RawStream, Result};
+use gpu_core::{Error, RawStream, Result};
 
-use crate::Stream;
 use crate::allocation::Allocation;
+use crate::{Graph, Stream};
 
 struct Recording {
     stream: Stream,
     side: RawStream,
     memory: Vec<Arc<Allocation>>,
+    /// The first work that the driver refused. The recording may hold a part of that call.
+    refusal: Option<Error>,
 }
 
 thread_local! {
@@ -32,29 +34,29 @@ impl Capture {
         let side = stream.device().stream()?;
         // SAFETY: the side stream is live and new.
         unsafe { side.driver().begin_capture(side.raw()) }?;
-        let recording = Recording { stream: stream.clone(), side: side.raw(), memory: Vec::new() };
+        let (stream, memory) = (stream.clone(), Vec::new());
+        let recording = Recording { stream, side: side.raw(), memory, refusal: None };
         RECORDINGS.with_borrow_mut(|recordings| recordings.push(recording));
         Ok(Self { side })
     }
 
-    /// The recorded work and the memory that it uses, unless the capture has already ended.
-    pub(crate) fn end(&mut self) -> Option<(Result<RawGraph>, Vec<Arc<Allocation>>)> {
-        let recording = RECORDINGS.with_borrow_mut(|recordings| {
-            let index = recordings.iter().position(|found| found.side == self.side.raw())?;
-            Some(recordings.remove(index))
-        })?;
+    /// The recorded work, unless the capture has already ended.
+    pub(crate) fn end(&mut self) -> Option<Result<Graph>> {
+        let Recording { stream, side, memory, refusal } =
+            RECORDINGS.with_borrow_mut(|recordings| {
+                let index = recordings.iter().position(|found| found.side == self.side.raw())?;
+                Some(recordings.remove(index))
+            })?;
         // SAFETY: the side stream is live and being captured.
-        Some((unsafe { self.side.driver().end_capture(recording.side) }, recording.memory))
+        let raw = unsafe { stream.driver().end_capture(side) };
+        let graph = raw.map(|raw| Graph { stream, raw, _memory: memory });
+        Some(refusal.map_or(graph, Err))
     }
 }
 
 impl Drop for Capture {
     fn drop(&mut self) {
-        if let Some((Ok(graph), _)) = self.end() {
-            // SAFETY: the graph was just made, and nothing else knows it.
-            let outcome = unsafe { self.side.driver().destroy_graph(graph) };
-            crate::warn_on_failure("destroy a graph", outcome);
-        }
+        drop(self.end());
     }
 }
 
@@ -70,11 +72,13 @@ impl Stream {
 
     /// Calls `queue_work` with the driver's stream on which this thread's work goes. HIP queues a
     /// graph node by node, so all work takes its turn, lest it land between a graph's launches.
-    pub(crate) fn submit<R>(&self, queue_work: impl FnOnce(RawStream) -> R) -> R {
-        match self.with_recording(|recording| recording.side) {
-            Some(side) => queue_work(side),
-            None => self.uninterrupted(|| queue_work(self.raw())),
-        }
+    pub(crate) fn submit(&self, queue_work: impl FnOnce(RawStream) -> Result<()>) -> Result<()> {
+        let Some(side) = self.with_recording(|recording| recording.side) else {
+            return self.uninterrupted(|| queue_work(self.raw()));
+        };
+        queue_work(side).inspect_err(|error| {
+            self.with_recording(|recording| _ = recording.refusal.get_or_insert(error.clone()));
+        })
     }
 
     /// Notes that the next work uses `memory`, so that a graph of that work keeps it alive.

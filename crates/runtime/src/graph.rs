@@ -12,9 +12,9 @@ use crate::{Stream, warn_on_failure};
 /// Recorded work of one stream. It keeps alive every buffer, scratch block and kernel that it uses.
 #[must_use = "the work was only recorded; `launch` runs it"]
 pub struct Graph {
-    stream: Stream,
-    raw: RawGraph,
-    _memory: Vec<Arc<Allocation>>,
+    pub(crate) stream: Stream,
+    pub(crate) raw: RawGraph,
+    pub(crate) _memory: Vec<Arc<Allocation>>,
 }
 
 impl Stream {
@@ -22,13 +22,14 @@ impl Stream {
     ///
     /// Buffers that `record` makes and returns are filled by each launch of the graph. Inside it,
     /// waiting, reading, uploading and events are errors. Work that other threads queue meanwhile
-    /// runs as usual and is not recorded.
+    /// runs as usual and is not recorded. If the driver refuses any of the work, the capture fails,
+    /// whatever `record` does with that error.
     pub fn capture<R>(&self, record: impl FnOnce() -> Result<R>) -> Result<(Graph, R)> {
         let _quiet_allocator = self.device().allocator().capture_guard();
         let mut capture = Capture::begin(self)?;
         let output = record()?;
-        let (raw, memory) = capture.end().ok_or(Error::capturing("end it twice"))?;
-        Ok((Graph { stream: self.clone(), raw: raw?, _memory: memory }, output))
+        let graph = capture.end().unwrap_or(Err(Error::capturing("end it twice")))?;
+        Ok((graph, output))
     }
 }
 

@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use gpu_core::{DType, MemoryKind, Result};
-use runtime::{Buffer, Slice, SliceMut, kernel_params};
+use gpu_core::{DType, Error, MemoryKind, Result};
+use runtime::{AsSlice, AsSliceMut, Buffer, Kernel, Slice, SliceMut, kernel_params};
 
 use super::radix;
 use super::route::Column;
@@ -52,7 +52,7 @@ pub(super) unsafe fn run(
         // SAFETY: the caller vouches for the columns, and the order is sorted indices.
         unsafe { kernels::load(stream, "sort/indirect.cu", name, TAKE_IN_ORDER) }
     });
-    let takes = [take_keys?, take_values?];
+    let (take_keys, take_values) = (take_keys?, take_values?);
     stream.uninterrupted(|| {
         // Only scratch is written until the order is known and all columns are ready to move.
         let mut order = Buffer::like(unsorted, index)?;
@@ -64,26 +64,49 @@ pub(super) unsafe fn run(
         let widest = in_place.map(Column::dtype).max_by_key(|dtype| dtype.container_bytes());
         let spare = widest.map(|dtype| Buffer::<_>::new(stream, dtype, len, MemoryKind::Device));
         let mut spare: Option<Buffer> = spare.transpose()?;
-        for (take, column) in takes.into_iter().zip(columns) {
+        let [mut keys, mut values] = columns;
+        let mut take = |kernel: Kernel<TakeParams<'static>>, column: &mut Column<'_>| {
             let (items, results) = match (column, &mut spare) {
-                (Column::Moved(input, output), _) => (input, output),
+                (Column::Moved(input, output), _) => (*input, output.as_slice_mut()),
                 (Column::InPlace(home), Some(spare)) => {
-                    let mut copy = spare.as_slice_mut();
-                    if copy.dtype() != home.dtype() {
-                        // SAFETY: the spare has room for this column and is aligned for any type.
-                        // A graph keeps it for the sake of the other column.
-                        copy = unsafe {
-                            SliceMut::from_raw(stream, home.dtype(), copy.address(), len)
-                        }?;
-                    }
-                    copy.copy_from(&home)?;
-                    (copy.into(), home)
+                    (set_aside(home.as_slice(), spare)?, home.as_slice_mut())
                 }
-                _ => continue,
+                _ => return Ok(()),
             };
             let params = TakeParams { unsorted, items, order: order.as_slice(), results };
-            take.launch(stream, TAKE_IN_ORDER.work(len), params)?;
+            kernel.launch(stream, TAKE_IN_ORDER.work(len), params)
+        };
+        take(take_keys, &mut keys)?;
+        match (take(take_values, &mut values), keys, &mut spare) {
+            (Err(error), Column::InPlace(keys), Some(spare)) => {
+                Err(unsort(keys, order.as_slice(), spare, error))
+            }
+            (outcome, ..) => outcome,
         }
-        Ok(())
     })
+}
+
+/// Copies a column that is sorted in place to `spare`, which is as wide as the widest such.
+fn set_aside<'a>(column: Slice<'_>, spare: &'a mut Buffer) -> Result<Slice<'a>> {
+    let mut copy = spare.as_slice_mut();
+    if copy.dtype() != column.dtype() {
+        let (stream, address) = (copy.stream(), copy.address());
+        // SAFETY: the spare has room for this column and is aligned for any type. A graph keeps it
+        // for the sake of the other column, or else its capture has failed.
+        copy = unsafe { SliceMut::from_raw(stream, column.dtype(), address, column.capacity()) }?;
+    }
+    copy.copy_from(column)?;
+    Ok(copy.into())
+}
+
+/// Puts sorted keys back beside their values, which `error` kept from moving.
+fn unsort(keys: SliceMut<'_>, order: Slice<'_>, spare: &mut Buffer, error: Error) -> Error {
+    let sorted = set_aside(keys.as_slice(), spare);
+    match sorted.and_then(|sorted| crate::scatter(sorted, order, keys)) {
+        Ok(()) => error,
+        Err(second) => Error::Fault(format!(
+            "a sort moved its keys but not their values ({error}), and could not move them back \
+             ({second}); fill both again"
+        )),
+    }
 }

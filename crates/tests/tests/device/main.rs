@@ -9,6 +9,7 @@
 #[macro_use]
 mod support;
 
+mod abuse;
 mod discovery;
 #[cfg(all(feature = "cuda", feature = "hip"))]
 mod linking;

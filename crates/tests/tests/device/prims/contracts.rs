@@ -197,28 +197,3 @@ fn no_items_reach_neither_the_allocator_nor_a_launch() {
     assert!(probe.take_calls().iter().all(|&call| call == "fill"));
     assert_eq!((least.read(), kept.read()), (Ok(f32::INFINITY), Ok(0)));
 }
-
-#[rstest]
-fn a_sort_that_cannot_load_or_allocate_leaves_its_data(
-    #[values("load", "allocate")] call: &'static str,
-) {
-    for after in 0.. {
-        let (device, probe) = Probe::open("wave32");
-        let stream = device.stream().unwrap();
-        let mut keys = stream.upload(&[3u32, 1, 2]).unwrap();
-        let mut values = stream.upload(&[0u64, 1, 2]).unwrap();
-        let in_use = device.allocator().stats().device.in_use;
-
-        probe.fail(call, after);
-        if Sort::new().run_pairs_in_place(&mut keys, &mut values).is_ok() {
-            return assert!(after > 0, "a sort makes no such call");
-        }
-        assert_eq!(device.allocator().stats().device.in_use, in_use);
-        assert_eq!(
-            (keys.to_vec().unwrap(), values.to_vec().unwrap()),
-            (vec![3, 1, 2], vec![0, 1, 2])
-        );
-        Sort::new().run_pairs_in_place(&mut keys, &mut values).unwrap();
-        assert_eq!(values.to_vec().unwrap(), [1, 2, 0]);
-    }
-}

@@ -5,6 +5,7 @@ mod kernel_log;
 pub(crate) mod probe;
 mod roomy;
 pub(crate) mod sorting;
+pub(crate) mod watchdog;
 
 use std::collections::HashMap;
 use std::sync::{LazyLock, Mutex};

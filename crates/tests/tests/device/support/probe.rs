@@ -1,22 +1,53 @@
-//! An emulated device that notes its driver calls and compilations, and can fail one of them.
+//! An emulated device that notes its driver calls and compilations, and can fail any of them.
 
-use std::sync::{Arc, Mutex};
+use std::collections::HashMap;
+use std::sync::{Arc, LazyLock, Mutex};
+use std::thread::{self, ThreadId};
 use std::time::Duration;
 
 use gpu_emu::{EmuDriver, HostCompiler};
 use warpwave::backend::*;
 use warpwave::*;
 
+/// The calls that make something, each with the call that gives it up.
+const HANDLES: [(&str, &str); 4] = [
+    ("allocate", "free"),
+    ("create_stream", "destroy_stream"),
+    ("create_event", "destroy_event"),
+    ("end_capture", "destroy_graph"),
+];
+
+static COMPILER: LazyLock<HostCompiler> = LazyLock::new(|| HostCompiler::find().unwrap());
+
 #[derive(Default)]
 struct Log {
     calls: Vec<&'static str>,
-    /// The name of the call to fail, and how many such calls to let pass first.
-    failure: Option<(&'static str, usize)>,
+    /// How many of each of `HANDLES` there are.
+    held: [isize; HANDLES.len()],
+    /// For each call to fail, how many such calls to let pass first.
+    failures: HashMap<&'static str, usize>,
+    /// The thread whose next compilation fails.
+    doomed: Option<ThreadId>,
+}
+
+impl Log {
+    /// Counts `call` towards its planned failure, and tells whether it is the one.
+    fn is_due(&mut self, call: &str) -> bool {
+        let Some(after) = self.failures.get_mut(call) else { return false };
+        if *after > 0 {
+            *after -= 1;
+            return false;
+        }
+        // The allocator tries again, so memory must stay short.
+        if call != "allocate" {
+            self.failures.remove(call);
+        }
+        true
+    }
 }
 
 pub(crate) struct Probe {
     driver: EmuDriver,
-    compiler: HostCompiler,
     identity: String,
     log: Mutex<Log>,
 }
@@ -32,36 +63,47 @@ impl Probe {
         version: &str,
         config: DeviceConfig,
     ) -> (Device, Arc<Self>) {
-        let compiler = HostCompiler::find().unwrap();
         let probe = Arc::new(Self {
             driver: EmuDriver::new(profile.parse().unwrap()).unwrap(),
-            identity: format!("{}{version}", compiler.identity()),
-            compiler,
+            identity: format!("{}{version}", COMPILER.identity()),
             log: Mutex::default(),
         });
         // SAFETY: both halves forward to the emulator.
         (unsafe { Device::new(probe.clone(), probe.clone(), config) }, probe)
     }
 
-    /// The calls since this was last asked.
+    /// The calls that were let through since this was last asked.
     pub(crate) fn take_calls(&self) -> Vec<&'static str> {
         std::mem::take(&mut self.log.lock().unwrap().calls)
     }
 
+    /// Lets `after` calls of this name pass, and fails the next. A `compile` fails also if the
+    /// kernel is cached, and an `allocate` goes on failing until [`recover`](Self::recover).
     pub(crate) fn fail(&self, call: &'static str, after: usize) {
-        self.log.lock().unwrap().failure = Some((call, after));
+        self.log.lock().unwrap().failures.insert(call, after);
+    }
+
+    pub(crate) fn recover(&self) {
+        self.log.lock().unwrap().failures.clear();
+    }
+
+    /// The calls whose memory, streams, events or graphs have not all been given up.
+    pub(crate) fn leaks(&self) -> Vec<(&'static str, isize)> {
+        let held = HANDLES.map(|(make, _)| make).into_iter().zip(self.log.lock().unwrap().held);
+        held.filter(|&(_, count)| count != 0).collect()
     }
 
     fn note(&self, call: &'static str) -> Result<()> {
         let mut log = self.log.lock().unwrap();
+        if log.is_due(call) {
+            return Err(match call {
+                "allocate" => Error::out_of_memory(MemoryKind::Device, 0, "planted"),
+                _ => Error::driver(call, 1, "planted"),
+            });
+        }
         log.calls.push(call);
-        match &mut log.failure {
-            Some((failing, 0)) if *failing == call => {
-                log.failure = None;
-                return Err(Error::driver(call, 1, "planted"));
-            }
-            Some((failing, after)) if *failing == call => *after -= 1,
-            _ => {}
+        for (held, (make, give_up)) in log.held.iter_mut().zip(HANDLES) {
+            *held += isize::from(call == make) - isize::from(call == give_up);
         }
         Ok(())
     }
@@ -73,16 +115,27 @@ impl Compiler for Probe {
     }
 
     fn prelude(&self) -> SourceFile {
-        self.compiler.prelude()
+        COMPILER.prelude()
     }
 
+    /// These key the kernel cache, so other options make a lookup miss.
     fn options(&self, target: &Target) -> Vec<String> {
-        self.compiler.options(target)
+        let mut log = self.log.lock().unwrap();
+        if log.is_due("compile") {
+            log.doomed = Some(thread::current().id());
+            return vec!["planted".into()];
+        }
+        COMPILER.options(target)
     }
 
     fn compile(&self, program: &Program, target: &Target) -> Result<Binary> {
-        self.note("compile")?;
-        self.compiler.compile(program, target)
+        let mut log = self.log.lock().unwrap();
+        if log.doomed.take_if(|doomed| *doomed == thread::current().id()).is_some() {
+            return Err(Error::compile(&program.name, "planted"));
+        }
+        log.calls.push("compile");
+        drop(log);
+        COMPILER.compile(program, target)
     }
 }
 

@@ -1,0 +1,4 @@
+//! What a release must survive.
+
+mod faults;
+mod threads;
