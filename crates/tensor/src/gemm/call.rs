@@ -5,7 +5,8 @@ use runtime::{AsSlice, AsSliceMut, FaultFlag, Slice, SliceMut};
 
 use super::kernels::{Matrix, MatrixMut, Output, Problem, Strides, Weight};
 use super::launch::launch;
-use super::prepared::{PreparedWeight, dimension};
+use super::layout::dimension;
+use super::prepared::PreparedWeight;
 use crate::view::require_output;
 use crate::{Allocate, GemmDesc, GemmOperand, QuantizedDesc, TensorDesc, TensorView, ops};
 

@@ -19,8 +19,7 @@ pub(super) fn spec(file: &str, name: &str, threads: u32) -> KernelSpec {
 
 /// The C++ name of `format`.
 pub(super) fn format_name(format: BlockFormat) -> String {
-    let scale = if format.has_global_scale() { "NvScale" } else { "MxScale" };
-    format!("ww::gemm::Format<ww::{:?}, ww::{scale}>", format.element())
+    format!("ww::gemm::Format<{}>", quant::Coding::Blocks(format).cpp_arguments())
 }
 
 kernel_params! {

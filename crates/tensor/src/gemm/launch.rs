@@ -5,7 +5,7 @@ use runtime::{AsSlice, BoxMap, Buffer, Kernel, Slice, Stream, kernel_params};
 
 use super::call::strides;
 use super::kernels::{self, Cuts, Matrix, MatrixMut, Output, Problem, Strides};
-use super::prepared::{ALIGNMENT, STRIP_ROWS, TILE_DEPTH, tile_bytes};
+use super::layout::{ALIGNMENT, STRIP_ROWS, TILE_DEPTH, tile_bytes};
 use super::tuning::{Engine, Plan, Sizes};
 use crate::{BlockFormat, TensorView, ops};
 

@@ -10,7 +10,9 @@
 mod call;
 mod kernels;
 mod launch;
+mod layout;
 mod prepared;
+mod repack;
 mod tuning;
 
 pub use call::Gemm;

@@ -3,7 +3,7 @@
 use gpu_core::{Capability, DeviceInfo, Target};
 
 use super::kernels::{Cuts, WeightLayout};
-use super::prepared::{TILE_DEPTH, tile_bytes};
+use super::layout::{TILE_DEPTH, tile_bytes};
 use crate::BlockFormat;
 
 /// The matrix kernels count the bytes of a task's strips in 32 bits.

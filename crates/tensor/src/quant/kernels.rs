@@ -32,9 +32,28 @@ pub(super) fn require_codes(operand: &'static str, dtype: DType) -> Result<()> {
 
 /// What the codes of a conversion are.
 #[derive(Clone, Copy, Debug)]
-pub(super) enum Coding {
+pub(crate) enum Coding {
     Plain(DType),
     Blocks(BlockFormat),
+}
+
+impl Coding {
+    fn element(self) -> DType {
+        match self {
+            Self::Plain(element) => element,
+            Self::Blocks(format) => format.element(),
+        }
+    }
+
+    /// Its element and its kind of scale, as a kernel's template arguments.
+    pub(crate) fn cpp_arguments(self) -> String {
+        let scale = match self {
+            Self::Plain(_) => "Unscaled",
+            Self::Blocks(format) if format.has_global_scale() => "NvScale",
+            Self::Blocks(_) => "MxScale",
+        };
+        format!("ww::{:?}, ww::{scale}", self.element())
+    }
 }
 
 /// A kernel that is ready to launch.
@@ -57,13 +76,8 @@ impl Loaded {
         value: DType,
         coding: Coding,
     ) -> Result<Self> {
-        let (element, scale) = match coding {
-            Coding::Plain(element) => (element, "Unscaled"),
-            Coding::Blocks(format) if format.has_global_scale() => (format.element(), "NvScale"),
-            Coding::Blocks(format) => (format.element(), "MxScale"),
-        };
-        let shape = Shape::of(pass, value, element);
-        let types = format!("{}, ww::{element:?}, ww::{scale}", value.cpp_name());
+        let shape = Shape::of(pass, value, coding.element());
+        let types = format!("{}, {}", value.cpp_name(), coding.cpp_arguments());
         let (file, types) = match pass {
             Pass::FiniteAmax => ("amax", value.cpp_name()),
             Pass::Encode => ("encode", &*types),

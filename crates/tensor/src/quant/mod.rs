@@ -12,7 +12,7 @@ mod transfer;
 mod tuning;
 mod walk;
 
-pub(crate) use kernels::SOURCES;
+pub(crate) use kernels::{Coding, SOURCES};
 pub use pack::{pack, pack_into, unpack, unpack_into};
 pub use quantize::{Quantize, quantize};
 pub use quantized::QuantizedTensor;
