@@ -62,7 +62,7 @@ pub(crate) fn checked() -> Result<Vec<Definition>> {
         .filter(|(_, kernel)| !programs.iter().any(|program| kernel.is_entry_of(program)))
         .map(|(file, kernel)| format!("\n  {} in {}", kernel.name, file.display()))
         .collect();
-    ensure!(unreached.is_empty(), "no call in crates/kernels/src/calls.rs reaches:{unreached}");
+    ensure!(unreached.is_empty(), "no call in crates/kernels/src/calls reaches:{unreached}");
     Ok(kernels.into_iter().map(|(_, kernel)| kernel).collect())
 }
 
@@ -71,7 +71,9 @@ fn library_kernels() -> Result<Vec<(PathBuf, Definition)>> {
     let mut kernels = Vec::new();
     for folder in crates.read_dir()? {
         let folder = folder?.path();
-        if fs::read_to_string(folder.join("Cargo.toml"))?.contains("publish = false") {
+        if !folder.is_dir()
+            || fs::read_to_string(folder.join("Cargo.toml"))?.contains("publish = false")
+        {
             continue;
         }
         let pattern = format!("{}/src/**/*.cu*", glob::Pattern::escape(&folder.to_string_lossy()));

@@ -6,8 +6,6 @@
 
 mod arch;
 mod calls;
-mod calls_gemm;
-mod calls_user;
 mod inventory;
 mod recorder;
 mod usage;

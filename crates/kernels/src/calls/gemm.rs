@@ -5,7 +5,7 @@ use warpwave::{Buffer, DType, MemoryKind, Result, Stream};
 
 const DEPTH: usize = 4096;
 
-pub(crate) fn make_all(stream: &Stream) -> Result<()> {
+pub(super) fn make_all(stream: &Stream) -> Result<()> {
     let mut formats = BlockFormat::ALL.to_vec();
     formats.sort_by_key(|format| format.element().bits());
     for format in formats {

@@ -2,11 +2,12 @@
 //!
 //! A new algorithm needs a function here, or the check of the inventory fails.
 
+mod gemm;
+mod user;
+
 use warpwave::prims::{self, Merge, Scan, Sort, op, pred};
 use warpwave::tensor::{self, BlockFormat, TensorDesc, TensorView};
 use warpwave::{Buffer, DType, Dyn, Kind, MemoryKind, Result, Stream};
-
-use crate::calls_user;
 
 /// From less than a tile to more than 32 bits can count.
 const LENS: [usize; 7] = [1, 1 << 10, 1 << 14, 1 << 17, 1 << 22, 1 << 28, 1 << 33];
@@ -22,13 +23,13 @@ pub(crate) fn make_all(stream: &Stream) -> Result<()> {
         |dtype: &DType| matches!(dtype.kind(), Kind::Unsigned | Kind::Signed | Kind::Float);
     let mut numbers: Vec<_> = DType::ALL.iter().copied().filter(is_number).collect();
     numbers.sort_by_key(|dtype| dtype.bits());
-    calls_user::structs(stream)?;
-    crate::calls_gemm::make_all(stream)?;
+    user::structs(stream)?;
+    gemm::make_all(stream)?;
     for dtype in numbers {
         for len in LENS {
             let items = Buffer::new(stream, dtype, len, MemoryKind::Device)?;
             ALGORITHMS.iter().try_for_each(|algorithm| algorithm(&items))?;
-            calls_user::numbers(&items)?;
+            user::numbers(&items)?;
         }
     }
     Ok(())

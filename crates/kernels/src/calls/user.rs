@@ -28,7 +28,7 @@ const STRUCTS: [DType; 4] = [
     array!("Bytes64", u64, 8),
 ];
 
-pub(crate) fn numbers(items: &Buffer) -> Result<()> {
+pub(super) fn numbers(items: &Buffer) -> Result<()> {
     let zero = Dyn::from_bits(items.dtype(), 0);
     let mut output = Buffer::like(items, items.dtype())?;
     prims::sequence(&mut output, zero, zero)?;
@@ -43,7 +43,7 @@ pub(crate) fn numbers(items: &Buffer) -> Result<()> {
     any_type(items, "max(a, b)")
 }
 
-pub(crate) fn structs(stream: &Stream) -> Result<()> {
+pub(super) fn structs(stream: &Stream) -> Result<()> {
     let keys = stream.alloc::<u64>(1 << 22)?;
     for dtype in STRUCTS.into_iter().chain([DType::U128]) {
         let mut items: Buffer = Buffer::like(&keys, dtype)?;
