@@ -32,7 +32,7 @@ pub(crate) fn encode(first: DevicePtr, shape: &BoxShape) -> Result<EncodedBoxes>
     #[repr(C, align(128))]
     struct Aligned(EncodedBoxes);
     const _: () = assert!(mem::size_of::<CUtensorMap>() == mem::size_of::<Aligned>());
-    let mut map = Aligned([0; _]);
+    let mut map = Aligned(EncodedBoxes::default());
     // SAFETY: It reads three items of each array, or two of the strides, and writes one map.
     unsafe {
         call!(cuTensorMapEncodeTiled(

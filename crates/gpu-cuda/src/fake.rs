@@ -1,8 +1,8 @@
 //! Stand-ins for NVIDIA's libraries, for the tests of finding them.
 
-use std::fs;
 use std::path::Path;
 use std::process::Command;
+use std::{env, fs};
 
 use gpu_core::Error;
 
@@ -13,9 +13,20 @@ pub(crate) fn library(path: &Path, source: &str, symbols: &[&str]) {
     let file = tempfile::Builder::new().suffix(".cpp").tempfile().unwrap();
     fs::write(&file, format!("extern \"C\" {{ {source} {others} }}")).unwrap();
     fs::create_dir_all(path.parent().unwrap()).unwrap();
-    let mut compiler = Command::new("c++");
+    let mut compiler = host_compiler();
     compiler.args(["-shared", "-fPIC", "-o"]).arg(path).arg(file.path());
-    assert!(compiler.status().expect("the tests need a C++ compiler").success());
+    assert!(compiler.status().expect("the C++ compiler does not start").success());
+}
+
+/// The one that the emulator would take, so that the tests need no other.
+fn host_compiler() -> Command {
+    let chosen = env::var("CXX").unwrap_or_default();
+    let mut words = chosen.split_whitespace();
+    let runs = |name: &&str| Command::new(name).arg("--version").output().is_ok();
+    let program = words.next().or_else(|| ["c++", "g++", "clang++"].into_iter().find(runs));
+    let mut command = Command::new(program.expect("the tests need a C++ compiler"));
+    command.args(words);
+    command
 }
 
 #[track_caller]

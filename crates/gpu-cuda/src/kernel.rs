@@ -33,6 +33,7 @@ unsafe impl Send for Kernel {}
 unsafe impl Sync for Kernel {}
 
 impl Kernel {
+    /// The image must be machine code for the current device.
     pub(crate) unsafe fn load(binary: &Binary, driver: Version) -> Result<Self> {
         let starts_early =
             compiler::starts_early(&binary.entry) && driver >= EARLY_STARTS_IN_GRAPHS;
@@ -54,6 +55,7 @@ impl Kernel {
         }
     }
 
+    /// The stream must be live, and `params` must be parameters on which the kernel is sound.
     pub(crate) unsafe fn launch(
         &self,
         stream: CUstream,

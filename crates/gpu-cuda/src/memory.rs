@@ -35,6 +35,7 @@ pub(crate) unsafe fn allocate(kind: MemoryKind, bytes: u64) -> Result<DevicePtr>
     Ok(DevicePtr(address))
 }
 
+/// `memory` must be what [`allocate`] gave for `kind`, and no queued work may use it.
 pub(crate) unsafe fn free(kind: MemoryKind, memory: DevicePtr) -> Result<()> {
     // SAFETY: The caller passes what `allocate` returned for `kind`.
     unsafe {

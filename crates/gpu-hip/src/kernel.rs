@@ -23,6 +23,7 @@ unsafe impl Send for Kernel {}
 unsafe impl Sync for Kernel {}
 
 impl Kernel {
+    /// The image must be machine code for the current device.
     pub(crate) unsafe fn load(binary: &Binary) -> Result<Self> {
         let Ok(entry) = CString::new(binary.entry.as_str()) else {
             return Err(Error::Invalid("a kernel's symbol holds a NUL byte".to_owned()));
@@ -37,6 +38,7 @@ impl Kernel {
         Ok(Self { module, function, shared_bytes: binary.shared_bytes, _image: image })
     }
 
+    /// The stream must be live, and `params` must be parameters on which the kernel is sound.
     pub(crate) unsafe fn launch(
         &self,
         stream: hipStream_t,
