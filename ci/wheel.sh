@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
-# Installs the Python package from its wheel and from git, each into a fresh environment outside the
-# checkout, and runs its tests on the emulator. MATURIN and PYTORCH_PYTHON name the tools.
+# Installs the Python package from the wheel that its sdist gives and from git, each into a fresh
+# environment outside the checkout, and runs its tests on the emulator. MATURIN and PYTORCH_PYTHON
+# name the tools.
 set -euxo pipefail
 checkout=$PWD
 work=$(mktemp -d)
@@ -21,9 +22,13 @@ install() {
   WARPWAVE_DEVICE=emu "$work/$1/bin/python" "$checkout/ci/installed_package.py"
 }
 
-"$MATURIN" build --profile dev --manifest-path crates/python/Cargo.toml --out "$work/wheels"
+"$MATURIN" sdist --manifest-path crates/python/Cargo.toml --out "$work"
 commit=$(git rev-parse HEAD)
 cd "$work"
+mkdir sdist
+tar --extract --strip-components 1 --directory sdist --file warpwave-*.tar.gz
+cmp sdist/LICENSE "$checkout/LICENSE"
+(cd sdist && "$MATURIN" build --profile dev --out ../wheels)
 install wheel --no-index wheels/warpwave-*-abi3-*.whl
 MATURIN_PEP517_ARGS="--profile dev" install git "git+file://$checkout@$commit#subdirectory=crates/python"
 

@@ -3,6 +3,7 @@
 //! This crate depends on no other in the workspace, so it builds quickly and runs while they are
 //! broken.
 
+mod api;
 mod bench;
 mod bundle;
 mod cargo;
@@ -27,6 +28,8 @@ enum Task {
     Test(test::Options),
     /// Run the checks of ci/matrix.toml.
     Ci(ci::Options),
+    /// Compare the public API with its snapshot, ci/public-api.txt.
+    Api(api::Options),
     /// Compile the kernels with NVRTC and hipRTC, and report registers, shared memory and spills.
     Kernels(kernels::Options),
     /// Time the primitives beside CUB and a device copy.
@@ -44,6 +47,7 @@ fn main() -> Result<()> {
     match task {
         Task::Test(options) => test::run(&shell, &options),
         Task::Ci(options) => ci::run(&shell, &options),
+        Task::Api(options) => api::run(&shell, &options),
         Task::Kernels(options) => kernels::run(&shell, &options),
         Task::Bench(options) => bench::run(&shell, &options),
         Task::Bundle(options) => bundle::run(&shell, &options),

@@ -11,6 +11,7 @@ use xshell::{Shell, cmd};
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum Tool {
     Actionlint,
+    ApiRust,
     Cccl30,
     Cccl35,
     ClangFormat,
@@ -18,6 +19,7 @@ pub(crate) enum Tool {
     Mypy,
     Nvcc,
     Nvrtc,
+    OldestRust,
     Pytorch,
     Rocm,
     Ruff,
@@ -69,6 +71,7 @@ impl Tool {
             Self::Actionlint => {
                 ("ACTIONLINT", Micromamba, &["actionlint==1.7.12"], "bin/actionlint")
             }
+            Self::ApiRust => ("API_RUST_BIN", Micromamba, &["rust==1.95.0"], "bin"),
             Self::Cccl30 => ("CCCL_3_0_INCLUDE", Pip, &["nvidia-cuda-cccl==13.0.85"], CCCL),
             Self::Cccl35 => ("CCCL_3_5_INCLUDE", Pip, &["nvidia-cuda-cccl==13.3.5.0.6"], CCCL),
             Self::ClangFormat => (
@@ -84,6 +87,7 @@ impl Tool {
             Self::Nvrtc => {
                 ("WARPWAVE_NVRTC", Pip, &["nvidia-cuda-nvrtc==13.0.88"], "nvidia/cu13/lib")
             }
+            Self::OldestRust => ("OLDEST_RUST_BIN", Micromamba, &["rust==1.88.0"], "bin"),
             Self::Pytorch => ("PYTORCH_PYTHON", Micromamba, PYTORCH, "bin/python"),
             Self::Rocm => ("ROCM_PATH", Micromamba, &["hip-runtime-amd==6.3.3"], ""),
         };

@@ -11,7 +11,6 @@ mod support;
 
 mod abuse;
 mod discovery;
-#[cfg(all(feature = "cuda", feature = "hip"))]
 mod linking;
 mod prims;
 mod runtime;
