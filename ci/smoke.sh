@@ -10,6 +10,22 @@ trap 'rm -r "$files"' EXIT
 
 "$built/examples/devices"
 "$built/examples/quickstart"
+"$built/examples/group_by_join"
+"$built/examples/moe_routing"
+
+"$built/examples/edges_to_csr"
+printf '\xef\xbb\xbf# From\tTo\r\n10\t30\r\n10\t20\r\n30\t10\r\n\r\n' >"$files/edges.txt"
+"$built/examples/edges_to_csr" "$files/edges.txt" >"$files/report"
+grep "^3 vertices, 3 edges, at most 2 " "$files/report"
+"$built/examples/edges_to_csr" /dev/null
+
+if [[ $1 == cuda* ]]; then
+  "$built/examples/cudarc_argsort"
+elif CUDA_VISIBLE_DEVICES='' "$built/examples/cudarc_argsort" 2>"$files/report"; then
+  exit 1
+else
+  grep "cannot run without an NVIDIA GPU" "$files/report"
+fi
 
 python3 ci/npy_file.py write "$files/in.npy"
 "$built/examples/npy" "$files/in.npy" "$files/out.npy"

@@ -41,7 +41,7 @@
 use std::borrow::Cow;
 use std::marker::PhantomData;
 
-use gpu_core::{DType, Dyn, Item};
+use gpu_core::{DType, Dyn, Element, Item};
 
 use crate::function::Expression;
 
@@ -101,6 +101,39 @@ impl<T: Item, U: Item> Map<T, U> {
     pub fn cast() -> Self {
         // SAFETY: it is defined for every number, and does not compile for a struct.
         unsafe { Self::new("Converted<decltype(+x)>{x}") }
+    }
+}
+
+/// Arithmetic on numbers, for which you need write no code. Integers wrap.
+///
+/// ```
+/// # use warpwave::prims::{self, func::BinaryMap};
+/// # let stream = warpwave::open("auto")?.stream()?;
+/// let (ends, begins) = (stream.upload(&[5u32, 9])?, stream.upload(&[1u32, 7])?);
+/// assert_eq!(prims::transform_binary(&ends, &begins, &BinaryMap::difference())?.to_vec()?, [4, 2]);
+/// # Ok::<(), warpwave::Error>(())
+/// ```
+impl<T: Element> BinaryMap<T, T, T> {
+    /// `a + b`.
+    pub fn sum() -> Self {
+        Self::arithmetic('+')
+    }
+
+    /// `a - b`.
+    pub fn difference() -> Self {
+        Self::arithmetic('-')
+    }
+
+    /// `a × b`.
+    pub fn product() -> Self {
+        Self::arithmetic('*')
+    }
+
+    fn arithmetic(sign: char) -> Self {
+        let text =
+            format!("if (IS_FLOAT<decltype(+a)>) return a {sign} b; return u64(a) {sign} u64(b);");
+        // SAFETY: it is arithmetic on floats or on unsigned integers, and does not compile for a struct.
+        unsafe { Self::new(text) }
     }
 }
 

@@ -65,7 +65,7 @@ pub use map::{
     transform_binary_into, transform_in_place, transform_into,
 };
 pub use merge::{Merge, merge};
-pub use permute::{gather, gather_into, scatter};
+pub use permute::{gather, gather_into, gather_rows, gather_rows_into, scatter, scatter_rows};
 pub use reduce::{Reduce, argmax, argmax_into, argmin, argmin_into, reduce, reduce_into};
 pub use scan::{Scan, exclusive_scan, inclusive_scan};
 pub use search::{Search, find, find_into, lower_bound, upper_bound};

@@ -1,9 +1,11 @@
 //! Moving items by index: gather and scatter.
 
-use gpu_core::{Error, Item, Kind, Result};
+use gpu_core::{Error, Item, Kind, MemoryKind, Result};
 use runtime::{AsSlice, AsSliceMut, Buffer, FaultFlag, Slice, SliceMut, kernel_params};
 
 use crate::kernels::{self, moved_as};
+use crate::result_len::ResultLen;
+use crate::segments::Segments;
 use crate::tuning::compact::WIDEST_ACCESS;
 use crate::tuning::lookup::PERMUTE;
 
@@ -32,10 +34,47 @@ pub fn gather<T: Item, Index: Item>(
 pub fn gather_into<T: Item, Index: Item>(
     input: impl AsSlice<T>,
     indices: impl AsSlice<Index>,
+    output: impl AsSliceMut<T>,
+) -> Result<()> {
+    gather_rows_into(input, 1, indices, output)
+}
+
+/// Like [`gather`], for whole rows of `row_len` items: `indices` name rows of `input`.
+///
+/// `row_len` must divide the input's capacity, and a row must have under 2 GiB. A row that the input's
+/// length cuts short is out of range. The result has `row_len` items for each index.
+///
+/// ```
+/// # let stream = warpwave::open("auto")?.stream()?;
+/// let (table, ids) = (stream.upload(&[1.0f32, 1.5, 2.0, 2.5])?, stream.upload(&[1u32, 1, 0])?);
+/// let rows = warpwave::prims::gather_rows(&table, 2, &ids)?;
+/// assert_eq!(rows.to_vec()?, [2.0, 2.5, 2.0, 2.5, 1.0, 1.5]);
+/// # Ok::<(), warpwave::Error>(())
+/// ```
+pub fn gather_rows<T: Item, Index: Item>(
+    input: impl AsSlice<T>,
+    row_len: usize,
+    indices: impl AsSlice<Index>,
+) -> Result<Buffer<T>> {
+    let (input, indices) = (input.as_slice().erase(), indices.as_slice().erase());
+    Segments::Rows(row_len).check(input)?;
+    let (stream, capacity) = (input.stream(), indices.capacity().saturating_mul(row_len));
+    let mut output = Buffer::new(stream, input.dtype(), capacity, MemoryKind::Device)?;
+    let mut len = ResultLen::new(stream, indices.has_device_len() && capacity > 0)?;
+    run(Direction::Gather(len.place()), input, row_len, indices, output.as_slice_mut())?;
+    len.attach(output)?.typed()
+}
+
+/// Like [`gather_rows`], into `output`, which has room for exactly one row for each index. Where an
+/// index is skipped, the output keeps its row.
+pub fn gather_rows_into<T: Item, Index: Item>(
+    input: impl AsSlice<T>,
+    row_len: usize,
+    indices: impl AsSlice<Index>,
     mut output: impl AsSliceMut<T>,
 ) -> Result<()> {
     let (input, indices) = (input.as_slice().erase(), indices.as_slice().erase());
-    run(Direction::Gather, input, indices, output.as_slice_mut().erase())
+    run(Direction::Gather(None), input, row_len, indices, output.as_slice_mut().erase())
 }
 
 /// Writes each `input[i]` to `output[indices[i]]`, and leaves the other items of `output`.
@@ -55,15 +94,38 @@ pub fn gather_into<T: Item, Index: Item>(
 pub fn scatter<T: Item, Index: Item>(
     input: impl AsSlice<T>,
     indices: impl AsSlice<Index>,
+    output: impl AsSliceMut<T>,
+) -> Result<()> {
+    scatter_rows(input, 1, indices, output)
+}
+
+/// Like [`scatter`], for whole rows as in [`gather_rows`]: row `i` of `input` goes to row
+/// `indices[i]` of `output`. `row_len` must divide both capacities.
+///
+/// ```
+/// # let stream = warpwave::open("auto")?.stream()?;
+/// let (rows, places) = (stream.upload(&[1u8, 2, 3, 4])?, stream.upload(&[2u32, 0])?);
+/// let mut output = stream.zeros(6)?;
+/// warpwave::prims::scatter_rows(&rows, 2, &places, &mut output)?;
+/// assert_eq!(output.to_vec()?, [3, 4, 0, 0, 1, 2]);
+/// # Ok::<(), warpwave::Error>(())
+/// ```
+pub fn scatter_rows<T: Item, Index: Item>(
+    input: impl AsSlice<T>,
+    row_len: usize,
+    indices: impl AsSlice<Index>,
     mut output: impl AsSliceMut<T>,
 ) -> Result<()> {
     let (input, indices) = (input.as_slice().erase(), indices.as_slice().erase());
-    run(Direction::Scatter, input, indices, output.as_slice_mut().erase())
+    run(Direction::Scatter, input, row_len, indices, output.as_slice_mut().erase())
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Direction {
-    Gather,
+/// The kernel counts a row's words, and a tile's beyond them, in 32 bits.
+const MOST_ROW_BYTES: u32 = (1 << 31) - 1;
+
+enum Direction<'a> {
+    /// With the place for the output's length, if that is wanted.
+    Gather(Option<SliceMut<'a, u64>>),
     Scatter,
 }
 
@@ -72,15 +134,18 @@ kernel_params! {
         input: Slice<'a>,
         indices: Slice<'a>,
         output: SliceMut<'a>,
-        item_words: u32,
+        gathered_len: Option<SliceMut<'a, u64>>,
+        row_len: usize,
+        row_words: u32,
         greatest_index: u64,
         fault: FaultFlag,
     }
 }
 
 fn run(
-    direction: Direction,
+    direction: Direction<'_>,
     input: Slice<'_>,
+    row_len: usize,
     indices: Slice<'_>,
     output: SliceMut<'_>,
 ) -> Result<()> {
@@ -88,10 +153,18 @@ fn run(
     stream.require_same(indices.stream(), "the indices")?;
     stream.require_same(output.stream(), "the output")?;
     output.dtype().require("the output", input.dtype())?;
-    match direction {
-        Direction::Gather => output.as_slice().require("the output", stream, len)?,
-        Direction::Scatter => indices.require("the indices", stream, input.capacity())?,
-    }
+    let input_rows = Segments::Rows(row_len).capacity(input)?;
+    let (gathers, gathered_len) = match direction {
+        Direction::Gather(gathered_len) => {
+            output.as_slice().require("the output", stream, len.saturating_mul(row_len))?;
+            (true, gathered_len)
+        }
+        Direction::Scatter => {
+            Segments::Rows(row_len).check(output.as_slice())?;
+            indices.require("the indices", stream, if row_len == 0 { len } else { input_rows })?;
+            (false, None)
+        }
+    };
     let greatest_index = match index.kind() {
         Kind::Unsigned => u64::MAX,
         Kind::Signed => (1 << (index.bits() - 1)) - 1,
@@ -100,20 +173,33 @@ fn run(
             return Err(Error::wrong_type("the indices", index, expected));
         }
     };
-    if len == 0 {
+    let row_bytes = row_len.checked_mul(input.dtype().container_bytes() as usize);
+    let row_bytes = row_bytes.and_then(|bytes| u32::try_from(bytes).ok());
+    let Some(row_bytes) = row_bytes.filter(|&bytes| bytes <= MOST_ROW_BYTES) else {
+        return Err(Error::Invalid(format!(
+            "a row of {row_len} items of {} has 2 GiB or more; use `copy_segments`",
+            input.dtype()
+        )));
+    };
+    if len == 0 || row_len == 0 {
         return Ok(());
     }
 
-    let item_bytes = input.dtype().container_bytes();
-    let all_aligned =
-        u64::from(item_bytes | WIDEST_ACCESS) | input.address().0 | output.address().0;
+    let all_aligned = u64::from(row_bytes | WIDEST_ACCESS) | input.address().0 | output.address().0;
     let word_bytes = 1u32 << all_aligned.trailing_zeros();
-    let item_words = item_bytes / word_bytes;
-    let (gathers, index) = (direction == Direction::Gather, moved_as(Some(index)));
+    let (row_words, index) = (row_bytes / word_bytes, moved_as(Some(index)));
     let name = format!("ww::Permute<{gathers}, {word_bytes}, {index}, {}>", PERMUTE.items);
     // SAFETY: the types and capacities are checked above, and the kernel checks each index.
     let kernel = unsafe { kernels::load(stream, "permute.cu", name, PERMUTE) }?;
-    let fault = FaultFlag;
-    let params = PermuteParams { input, indices, output, item_words, greatest_index, fault };
-    kernel.launch(stream, PERMUTE.work(len * item_words as usize), params)
+    let params = PermuteParams {
+        input,
+        indices,
+        output,
+        gathered_len,
+        row_len,
+        row_words,
+        greatest_index,
+        fault: FaultFlag,
+    };
+    kernel.launch(stream, PERMUTE.work(len * row_words as usize), params)
 }

@@ -81,6 +81,21 @@ impl<T: Element> Slice<'_, T> {
 }
 
 impl<T: Item> SliceMut<'_, T> {
+    /// The length. This waits for the stream only if the length lives on the device.
+    pub fn read_len(&self) -> Result<usize> {
+        self.as_slice().read_len()
+    }
+
+    /// Waits for the stream, and gives the bytes of the items.
+    pub fn to_bytes(&self) -> Result<Vec<u8>> {
+        self.as_slice().to_bytes()
+    }
+
+    /// Queues a copy into a new buffer.
+    pub fn to_buffer(&self) -> Result<Buffer<T>> {
+        self.as_slice().to_buffer()
+    }
+
     /// Queues a copy of `source`, which must have the same type, stream and capacity. The whole
     /// capacity is copied, and a length on the device is left as it is.
     pub fn copy_from(&mut self, source: impl AsSlice<T>) -> Result<()> {
@@ -134,6 +149,11 @@ impl<T: Item> SliceMut<'_, T> {
 }
 
 impl<T: Element> SliceMut<'_, T> {
+    /// Waits for the stream, and gives the items.
+    pub fn to_vec(&self) -> Result<Vec<T>> {
+        self.as_slice().to_vec()
+    }
+
     /// Queues a copy of `items` from the host, which must fill the capacity exactly.
     pub fn upload(&mut self, items: &[T]) -> Result<()> {
         self.as_slice().require("the slice to upload to", self.stream(), items.len())?;

@@ -43,6 +43,7 @@ pub struct Gemm<'a> {
     addend: Addend<'a>,
     bias: Option<TensorView<'a>>,
     offsets: Option<Slice<'a>>,
+    returned: Option<DType>,
 }
 
 #[derive(Clone, Debug)]
@@ -54,7 +55,14 @@ enum Addend<'a> {
 
 impl Default for Gemm<'_> {
     fn default() -> Self {
-        Self { alpha: 1.0, beta: 0.0, addend: Addend::Nothing, bias: None, offsets: None }
+        Self {
+            alpha: 1.0,
+            beta: 0.0,
+            addend: Addend::Nothing,
+            bias: None,
+            offsets: None,
+            returned: None,
+        }
     }
 }
 
@@ -94,7 +102,13 @@ impl<'a> Gemm<'a> {
         Self { offsets: Some(offsets.into().erase()), ..self }
     }
 
-    /// A new, row-major D of A's type, from `out`: a [`Stream`](runtime::Stream), or a framework's
+    /// Sets the type of the D that [`run`](Self::run) makes, which otherwise is that of A. It can be
+    /// `f32`.
+    pub fn returning(self, dtype: DType) -> Self {
+        Self { returned: Some(dtype), ..self }
+    }
+
+    /// A new, row-major D, from `out`: a [`Stream`](runtime::Stream), or a framework's
     /// own [`Allocate`].
     pub fn run<A: Allocate>(
         &self,
@@ -131,7 +145,7 @@ impl<'a> Gemm<'a> {
             ([] | [1], [_]) if self.offsets.is_none() => matrices,
             (of_a, _) => of_a,
         };
-        TensorDesc::row_major(a.dtype(), &[batch, &[m, n]].concat())
+        TensorDesc::row_major(self.returned.unwrap_or(a.dtype()), &[batch, &[m, n]].concat())
     }
 
     /// Checks the types and sizes. With experts, it describes the product with any one of them.

@@ -23,7 +23,7 @@ fn main() -> Result<()> {
     let len = items.capacity();
     println!("{len} items of {} in shape {:?}, on {device}", array.dtype, array.shape);
 
-    let mut halves = items.as_slice().to_buffer()?;
+    let mut halves = items.to_buffer()?;
     prims::sort(&mut items)?;
     if len > 0 {
         for (name, op) in [("min", op::Min), ("max", op::Max), ("sum", op::Sum)] {

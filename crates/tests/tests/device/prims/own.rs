@@ -170,6 +170,19 @@ fn check_transforms(stream: &Stream, len: usize) {
 }
 
 #[apply(every_device)]
+fn ready_made_arithmetic_wraps_integers_and_keeps_fractions(device: Device) {
+    fn apply<T: Element>(stream: &Stream, [a, b]: [T; 2], map: BinaryMap<T, T, T>) -> Result<T> {
+        Ok(prims::transform_binary(stream.scalar(a)?, stream.scalar(b)?, &map)?.to_vec()?[0])
+    }
+    let stream = &device.stream().unwrap();
+    assert_eq!(apply(stream, [i32::MIN, 1], BinaryMap::difference()), Ok(i32::MAX));
+    assert_eq!(apply(stream, [u16::MAX; 2], BinaryMap::product()), Ok(1));
+    let [a, b, sum] = [-1.5, 0.25, -1.25].map(bf16::from_f32);
+    assert_eq!(apply(stream, [a, b], BinaryMap::sum()), Ok(sum));
+    assert_fails!(apply(stream, [1u128; 2], BinaryMap::sum()), Error::Compile { .. });
+}
+
+#[apply(every_device)]
 fn structs_of_any_size_are_reduced_and_scanned_in_order(device: Device) {
     let stream = device.stream().unwrap();
     for len in LENS {

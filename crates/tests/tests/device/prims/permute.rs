@@ -101,6 +101,51 @@ fn a_graph_of_gather_and_scatter_follows_a_length(device: Device) {
 }
 
 #[apply(every_device)]
+fn rows_of_any_length_move_whole(device: Device) {
+    let stream = device.stream().unwrap();
+    for row_len in [0, 1, 3, 5, 1027] {
+        let items: Vec<u32> = (0..5 * row_len as u32).collect();
+        let row = |index: u32| &items[index as usize * row_len..][..row_len];
+        let (table, picks) = (stream.upload(&items).unwrap(), [4u32, 0, 3, 1]);
+        let indices = stream.upload(&picks).unwrap();
+        let gathered = prims::gather_rows(&table, row_len, &indices).unwrap();
+        assert_eq!(gathered.to_vec().unwrap(), picks.map(row).concat());
+
+        let two = stream.scalar(2).unwrap();
+        let first_two = indices.as_slice().with_len(&two).unwrap();
+        let gathered = prims::gather_rows(&table, row_len, first_two).unwrap();
+        assert_eq!(gathered.to_vec().unwrap(), [row(4), row(0)].concat());
+
+        let mut back = stream.zeros(items.len()).unwrap();
+        prims::scatter_rows(&gathered, row_len, &indices, &mut back).unwrap();
+        assert_eq!(back.to_vec().unwrap(), [row(0), &vec![0; 3 * row_len], row(4)].concat());
+    }
+}
+
+#[apply(every_device)]
+fn bad_rows_are_refused_or_skipped(device: Device) {
+    let stream = device.stream().unwrap();
+    let (six, indices) = (stream.upload(&[7u32; 6]).unwrap(), stream.upload(&[0u32, 2]).unwrap());
+    let (none, mut output) = (six.slice(..0).unwrap(), stream.zeros::<u32>(6).unwrap());
+    for row_len in [0, 4, usize::MAX] {
+        assert_fails!(prims::gather_rows(&six, row_len, &indices), Error::Invalid(_));
+    }
+    assert_fails!(prims::gather_rows(none, 1 << 29, none), Error::Invalid(_));
+    assert_fails!(prims::gather_rows_into(&six, 2, &indices, &mut output), Error::Length { .. });
+    assert_fails!(prims::scatter_rows(&six, 2, &indices, &mut output), Error::Length { .. });
+    let five = output.slice_mut(1..).unwrap();
+    assert_fails!(prims::scatter_rows(&six, 3, &indices, five), Error::Invalid(_));
+
+    // Index 2 names an item of both, but no row of the output and a part of one of the input.
+    prims::scatter_rows(&six, 3, &indices, &mut output).unwrap();
+    assert_fails!(stream.synchronize(), Error::Fault(_));
+    assert_eq!(output.to_vec().unwrap(), [7, 7, 7, 0, 0, 0]);
+    let len = stream.scalar(5).unwrap();
+    prims::gather_rows(six.as_slice().with_len(&len).unwrap(), 2, &indices).unwrap();
+    assert_fails!(stream.synchronize(), Error::Fault(_));
+}
+
+#[apply(every_device)]
 fn bad_operands_are_refused(device: Device) {
     let stream = device.stream().unwrap();
     let (two, floats) = (stream.upload(&[1u32, 0]).unwrap(), stream.upload(&[1f32]).unwrap());

@@ -162,6 +162,24 @@ fn a_graph_follows_600_offsets_and_their_number_on_a_misaligned_slice(device: De
 }
 
 #[apply(every_device)]
+fn new_buffers_get_the_items_of_no_segment_and_the_length(device: Device) {
+    let stream = device.stream().unwrap();
+    let (keys, len) = (stream.upload(&[9u32, 8, 7, 6, 5]).unwrap(), stream.scalar(4).unwrap());
+    let (keys, values) = (keys.with_len(len).unwrap(), stream.upload(&[0u32, 1, 2, 3, 4]).unwrap());
+    let offsets = stream.upload(&[1u32, 3]).unwrap();
+    let middle = Sort::new().segments(Segments::offsets(&offsets));
+    for (sort, order) in [(Sort::new(), [3, 2, 1, 0]), (middle, [0, 2, 1, 3])] {
+        let sorted = order.map(|index| 9 - index);
+        assert_eq!(sort.run(&keys).unwrap().to_vec().unwrap(), sorted);
+        let (found, moved) = sort.run_pairs(&keys, &values).unwrap();
+        assert_eq!([found.to_vec().unwrap(), moved.to_vec().unwrap()], [sorted, order]);
+        let (found, indices) = sort.run_with_indices(&keys).unwrap();
+        assert_eq!(found.to_vec().unwrap(), sorted);
+        assert_eq!(indices.to_vec().unwrap(), order.map(u64::from));
+    }
+}
+
+#[apply(every_device)]
 fn bad_segments_are_skipped_and_reported(device: Device) {
     let stream = device.stream().unwrap();
     let mut keys = stream.upload(&[9u32, 8, 7, 6, 5, 4]).unwrap();
