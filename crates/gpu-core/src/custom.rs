@@ -56,12 +56,13 @@ impl CustomType {
 /// to `f64`; its functions, if it has any, are marked `WW_DEVICE`.
 ///
 /// ```
+/// # use gpu_core as warpwave;
 /// #[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
 /// #[repr(C)]
 /// struct Point { x: f32, y: f32, id: u32 }
 ///
 /// // SAFETY: the C++ is a plain struct with the same fields.
-/// gpu_core::element!(unsafe Point = "struct Point { f32 x, y; u32 id; };");
+/// warpwave::element!(unsafe Point = "struct Point { f32 x, y; u32 id; };");
 /// ```
 ///
 /// # Safety

@@ -12,9 +12,20 @@
 //! # Ok::<(), warpwave::Error>(())
 //! ```
 //!
-//! The common case is one call. Options live on a builder, and the `_into` forms write to the
-//! caller's slices. All of them keep these contracts:
+//! The common case is one call, and options live on a builder. Inputs come first, then what says how,
+//! then outputs. A name's ending tells where the results go:
 //!
+//! | Ending | Results |
+//! |---|---|
+//! | None, as in [`select`] or [`Sort::run`] | New buffers. Indices and counts are `u64`. |
+//! | `_into` | Your slices. Indices are `u32`, `i32`, `u64` or `i64`. |
+//! | `_in_place` | They replace the input. |
+//!
+//! [`sort`], [`fill`], [`sequence`], [`scatter`], [`scatter_rows`] and [`copy_segments`] always write
+//! to a slice of yours, and have no ending. All calls keep these contracts:
+//!
+//! - **Aliasing.** An output is borrowed exclusively, so it overlaps no other operand. Inputs may
+//!   overlap each other.
 //! - **Nothing waits.** A call queues work on its operands' stream, with scratch memory from that
 //!   stream's allocator, and can be captured into a graph.
 //! - **Lengths.** The length of the input or the keys may live on the device. Of values, flags and
@@ -23,6 +34,7 @@
 //!   refuses a launch, outputs may be partly written, and a sort in place may have reordered its
 //!   items or pairs. None is lost, and making the call again gives the result that it would have.
 //! - **Repeatability.** The same input on the same device gives the same bits, at any address.
+//!   The exceptions are results that a call names as unspecified.
 //! - **Types.** Items are 8- to 64-bit integers, `f16`, `bf16`, `f32` or `f64`. Booleans,
 //!   128-bit integers and [your own structs](gpu_core::element) work wherever they are only moved, or
 //!   given to [your own functions](func). A slice of

@@ -43,7 +43,7 @@ pub fn transform_in_place<T: Item>(mut items: impl AsSliceMut<T>, map: &Map<T, T
 }
 
 /// `map` of each item of `a` and the one of `b` at its index. The length is that of `a`, and `b` must
-/// have its capacity.
+/// have its capacity. It needs no scratch.
 ///
 /// ```
 /// # use warpwave::prims::{self, func::BinaryMap};
@@ -109,6 +109,13 @@ pub fn sequence<T: Item>(mut items: impl AsSliceMut<T>, start: T, step: T) -> Re
 }
 
 /// Each item less the one before it; the first stays as it is. See [`AdjacentDifference`].
+///
+/// ```
+/// # use warpwave::prims;
+/// # let stream = warpwave::open("auto")?.stream()?;
+/// assert_eq!(prims::adjacent_difference(stream.upload(&[1i32, 4, 9])?)?.to_vec()?, [1, 3, 5]);
+/// # Ok::<(), warpwave::Error>(())
+/// ```
 pub fn adjacent_difference<T: Item>(input: impl AsSlice<T>) -> Result<Buffer<T>> {
     AdjacentDifference::left().run(input)
 }
@@ -119,10 +126,9 @@ pub fn adjacent_difference<T: Item>(input: impl AsSlice<T>) -> Result<Buffer<T>>
 /// of 256 items or more; otherwise there is none.
 ///
 /// ```
-/// # use warpwave::prims::{self, AdjacentDifference};
+/// # use warpwave::prims::AdjacentDifference;
 /// # let stream = warpwave::open("auto")?.stream()?;
 /// let mut items = stream.upload(&[1i32, 4, 9])?;
-/// assert_eq!(prims::adjacent_difference(&items)?.to_vec()?, [1, 3, 5]);
 /// AdjacentDifference::right().run_in_place(&mut items)?;
 /// assert_eq!(items.to_vec()?, [-3, -5, 9]);
 /// # Ok::<(), warpwave::Error>(())

@@ -11,6 +11,14 @@ use crate::result_len::ResultLen;
 use crate::tuning::{self, MERGE_PARTITION};
 
 /// The keys of `a` and `b`, which are sorted, in one sorted buffer. See [`Merge`].
+///
+/// ```
+/// # use warpwave::prims;
+/// # let stream = warpwave::open("auto")?.stream()?;
+/// let (a, b) = (stream.upload(&[1u32, 4])?, stream.upload(&[2u32, 4, 9])?);
+/// assert_eq!(prims::merge(&a, &b)?.to_vec()?, [1, 2, 4, 4, 9]);
+/// # Ok::<(), warpwave::Error>(())
+/// ```
 pub fn merge<K: Item>(a: impl AsSlice<K>, b: impl AsSlice<K>) -> Result<Buffer<K>> {
     Merge::new().run(a, b)
 }

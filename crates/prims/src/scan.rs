@@ -14,6 +14,14 @@ use crate::segments::{SegmentedScan, Segments};
 use crate::{kernels, tuning};
 
 /// For each item, `op` over the items up to and including it. See [`Scan`].
+///
+/// ```
+/// # use warpwave::prims::{self, op};
+/// # let stream = warpwave::open("auto")?.stream()?;
+/// let sizes = stream.upload(&[3u32, 1, 4])?;
+/// assert_eq!(prims::inclusive_scan(&sizes, op::Sum)?.to_vec()?, [3, 4, 8]);
+/// # Ok::<(), warpwave::Error>(())
+/// ```
 pub fn inclusive_scan<T: Item>(
     input: impl AsSlice<T>,
     op: impl Into<Operator<T>>,
@@ -22,6 +30,14 @@ pub fn inclusive_scan<T: Item>(
 }
 
 /// For each item, `op` over the items before it. See [`Scan`].
+///
+/// ```
+/// # use warpwave::prims::{self, op};
+/// # let stream = warpwave::open("auto")?.stream()?;
+/// let sizes = stream.upload(&[3u32, 1, 4])?;
+/// assert_eq!(prims::exclusive_scan(&sizes, op::Sum)?.to_vec()?, [0, 3, 4]);
+/// # Ok::<(), warpwave::Error>(())
+/// ```
 pub fn exclusive_scan<T: Item>(
     input: impl AsSlice<T>,
     op: impl Into<Operator<T>>,

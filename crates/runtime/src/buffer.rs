@@ -14,6 +14,14 @@ use crate::{AsSlice, AsSliceMut, Scalar, Slice, SliceMut, Stream};
 /// Items on the device, owned by one stream. It can be dropped while work on it is still queued.
 ///
 /// Like a [`Slice`], it has a capacity that the host knows and a length that may live on the device.
+///
+/// ```
+/// # let stream = warpwave::open("auto")?.stream()?;
+/// let items = stream.upload(&[5u32, 6, 7, 8])?.with_len(stream.scalar(3)?)?;
+/// assert_eq!((items.capacity(), items.read_len()?), (4, 3));
+/// assert_eq!(items.slice(1..)?.to_vec()?, [6, 7]);
+/// # Ok::<(), warpwave::Error>(())
+/// ```
 pub struct Buffer<T = Dyn> {
     pub(crate) memory: Arc<Allocation>,
     /// The length on the device, and the items to take off it.

@@ -24,6 +24,19 @@ impl Stream {
     /// waiting, reading, uploading and events are errors. Work that other threads queue meanwhile
     /// runs as usual and is not recorded. If the driver refuses any of the work, the capture fails,
     /// whatever `record` does with that error.
+    ///
+    /// ```
+    /// # use warpwave::prims::{self, op};
+    /// # let stream = warpwave::open("auto")?.stream()?;
+    /// let mut input = stream.zeros::<u32>(3)?;
+    /// let (graph, total) = stream.capture(|| prims::reduce(&input, op::Sum))?;
+    /// for (items, sum) in [([1, 2, 3], 6), ([4, 5, 6], 15)] {
+    ///     input.upload(&items)?;
+    ///     graph.launch()?;
+    ///     assert_eq!(total.read()?, sum);
+    /// }
+    /// # Ok::<(), warpwave::Error>(())
+    /// ```
     pub fn capture<R>(&self, record: impl FnOnce() -> Result<R>) -> Result<(Graph, R)> {
         let _quiet_allocator = self.device().allocator().capture_guard();
         let mut capture = Capture::begin(self)?;

@@ -24,6 +24,15 @@ impl<T: Item> Buffer<T> {
 
     /// Lets `work` read the buffer on `stream`, of the same device. That work waits for what the
     /// buffer's own stream has queued, and that stream's later work waits for it in turn.
+    ///
+    /// ```
+    /// # use warpwave::prims::{self, op};
+    /// # let stream = warpwave::open("auto")?.stream()?;
+    /// let (items, other) = (stream.upload(&[1u32, 2])?, stream.device().stream()?);
+    /// let total = items.lend(&other, |items| prims::reduce(items, op::Sum))?;
+    /// assert_eq!(total.read()?, 3);
+    /// # Ok::<(), warpwave::Error>(())
+    /// ```
     pub fn lend<R>(
         &self,
         stream: &Stream,

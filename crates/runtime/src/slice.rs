@@ -156,7 +156,7 @@ impl<'a, T: Item> From<SliceMut<'a, T>> for Slice<'a, T> {
     }
 }
 
-/// What keeps a slice, such as a builder's option, so takes a slice or a reference to a buffer.
+/// So what keeps a slice, such as a builder's option, takes a slice or a reference to a buffer.
 impl<'a, T: Item, S: AsSlice<T> + ?Sized> From<&'a S> for Slice<'a, T> {
     fn from(items: &'a S) -> Self {
         items.as_slice()
@@ -194,7 +194,7 @@ impl Stream {
 }
 
 /// What an algorithm can read: a [`Buffer`](crate::Buffer), a [`Scalar`](crate::Scalar) or a slice,
-/// or a reference to one.
+/// or a reference to one. A type of your own that holds one of those can implement it too.
 pub trait AsSlice<T: Item> {
     /// Borrows all of it.
     fn as_slice(&self) -> Slice<'_, T>;

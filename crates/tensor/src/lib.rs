@@ -11,12 +11,12 @@
 //! - [`ops`] has sorts, reductions and their kin along any dimension, as PyTorch defines them.
 //!
 //! ```
-//! use tensor::{DType, Float4, TensorDesc};
+//! use warpwave::tensor::{DType, Float4, TensorDesc};
 //!
 //! let weights = TensorDesc::row_major(DType::Float4, &[64, 128])?;
 //! assert_eq!(weights.allocated_bytes(), 4096);
 //! assert_eq!(Float4::from_f32(2.7).to_f32(), 3.0);
-//! # Ok::<(), tensor::Error>(())
+//! # Ok::<(), warpwave::Error>(())
 //! ```
 
 mod desc;

@@ -13,6 +13,8 @@ pages! {
     Gemm = "docs/gemm.md",
     PortingFromCub = "docs/porting-from-cub.md",
     Primitives = "docs/primitives.md",
+    Quantization = "docs/quantization.md",
     Runtime = "docs/runtime.md",
+    Tensors = "docs/tensors.md",
     TensorOps = "docs/tensor-ops.md"
 }

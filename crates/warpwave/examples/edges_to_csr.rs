@@ -44,11 +44,13 @@ fn main() -> Result<()> {
     Ok(())
 }
 
-/// Ids are parted by blanks or a comma. Further columns, such as weights, are ignored, and so is
-/// what follows `#` or `%`.
+/// Ids are parted by blanks or commas. Further columns, such as weights, are ignored, and so are a
+/// CSV file's heading and what follows `#` or `%`.
 fn parse(text: &str) -> Result<Vec<[u64; 2]>> {
     let mut edges = Vec::new();
     let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+    // Its line of sizes would pass for an edge.
+    ensure!(!text.starts_with("%%MatrixMarket"), "it is a Matrix Market file, not an edge list");
     for (line, number) in text.split(['\n', '\r']).zip(1..) {
         let content = line.split(['#', '%']).next().unwrap_or_default().trim();
         let columns: Vec<_> = match content.contains(',') {
@@ -58,10 +60,18 @@ fn parse(text: &str) -> Result<Vec<[u64; 2]>> {
         match columns.iter().map(|column| column.parse()).collect::<Vec<_>>()[..] {
             [] => {}
             [Ok(from), Ok(to), ..] => edges.push([from, to]),
-            _ => bail!("line {number} must start with two ids, but is `{line:.60}`"),
+            [Err(_), Err(_), ..] if number == 1 && is_heading(content) => {}
+            _ => {
+                let start: String = line.chars().take(60).collect();
+                bail!("line {number} must start with two ids, but has {start:?}");
+            }
         }
     }
     Ok(edges)
+}
+
+fn is_heading(line: &str) -> bool {
+    line.contains(',') && line.trim_start_matches('"').starts_with(char::is_alphabetic)
 }
 
 /// The vertices' ids, the rows' offsets, and each row's targets in order.
@@ -89,6 +99,8 @@ mod tests {
     fn files_from_other_programs_are_read() {
         let text = "\u{feff}# From\tTo\r\n1\t2\r\n\r\n% more\r\n 3, 4,0.5\r\n5 6 # last\r\n\r\n";
         assert_eq!(parse(text).unwrap(), [[1, 2], [3, 4], [5, 6]]);
+        assert_eq!(parse("node_1,node_2\r1,2").unwrap(), [[1, 2]]);
+        assert!(parse("%%MatrixMarket matrix coordinate pattern general\n2 2 1\n1 2\n").is_err());
     }
 
     #[test]

@@ -23,6 +23,10 @@
 //!
 //! With `hip`, add the line `[target.x86_64-unknown-linux-gnu.amdhip64]` to your project's
 //! `.cargo/config.toml`. Building then needs no ROCm, and the program starts without it.
+//!
+//! The supported API is what this crate's documentation shows. Enums, their variants with named
+//! fields, and records can grow, so match them with `_` and `..`. The types of `half` and the traits
+//! of `bytemuck`, `num-traits` and `serde` are part of it.
 
 mod backends;
 mod discovery;

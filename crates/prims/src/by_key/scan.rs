@@ -11,6 +11,14 @@ use crate::op::Operator;
 use crate::tuning;
 
 /// For each value, `op` over its run's values up to and including it. See [`ScanByKey`].
+///
+/// ```
+/// # use warpwave::prims::{self, op};
+/// # let stream = warpwave::open("auto")?.stream()?;
+/// let (keys, values) = (stream.upload(&[7u8, 7, 7, 3])?, stream.upload(&[1u32, 2, 4, 8])?);
+/// assert_eq!(prims::inclusive_scan_by_key(&keys, &values, op::Sum)?.to_vec()?, [1, 3, 7, 8]);
+/// # Ok::<(), warpwave::Error>(())
+/// ```
 pub fn inclusive_scan_by_key<K: Item, V: Item>(
     keys: impl AsSlice<K>,
     values: impl AsSlice<V>,
@@ -20,6 +28,14 @@ pub fn inclusive_scan_by_key<K: Item, V: Item>(
 }
 
 /// For each value, `op` over its run's values before it. See [`ScanByKey`].
+///
+/// ```
+/// # use warpwave::prims::{self, op};
+/// # let stream = warpwave::open("auto")?.stream()?;
+/// let (keys, values) = (stream.upload(&[7u8, 7, 7, 3])?, stream.upload(&[1u32, 2, 4, 8])?);
+/// assert_eq!(prims::exclusive_scan_by_key(&keys, &values, op::Sum)?.to_vec()?, [0, 1, 3, 0]);
+/// # Ok::<(), warpwave::Error>(())
+/// ```
 pub fn exclusive_scan_by_key<K: Item, V: Item>(
     keys: impl AsSlice<K>,
     values: impl AsSlice<V>,
@@ -34,10 +50,9 @@ pub fn exclusive_scan_by_key<K: Item, V: Item>(
 /// grouped by index alone, so float sums have the same bits on every run.
 ///
 /// ```
-/// # use warpwave::prims::{self, op, ScanByKey};
+/// # use warpwave::prims::{op, ScanByKey};
 /// # let stream = warpwave::open("auto")?.stream()?;
 /// let (keys, mut values) = (stream.upload(&[7u8, 7, 7, 3])?, stream.upload(&[1u32, 2, 4, 8])?);
-/// assert_eq!(prims::inclusive_scan_by_key(&keys, &values, op::Sum)?.to_vec()?, [1, 3, 7, 8]);
 /// ScanByKey::exclusive(op::Sum).initial(100).run_in_place(&keys, &mut values)?;
 /// assert_eq!(values.to_vec()?, [100, 101, 103, 100]);
 /// # Ok::<(), warpwave::Error>(())

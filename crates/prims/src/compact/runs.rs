@@ -11,11 +11,27 @@ use crate::func::Equality;
 use crate::function::{Expression, Functor};
 
 /// The first of each run of equal neighbours. See [`Runs`].
+///
+/// ```
+/// # use warpwave::prims;
+/// # let stream = warpwave::open("auto")?.stream()?;
+/// assert_eq!(prims::unique(stream.upload(&[7u32, 7, 3, 7])?)?.to_vec()?, [7, 3, 7]);
+/// # Ok::<(), warpwave::Error>(())
+/// ```
 pub fn unique<K: Item>(keys: impl AsSlice<K>) -> Result<Buffer<K>> {
     Runs::new().unique(keys)
 }
 
 /// The first key of each run of equal keys, and its value. See [`Runs`].
+///
+/// ```
+/// # use warpwave::prims;
+/// # let stream = warpwave::open("auto")?.stream()?;
+/// let (keys, values) = (stream.upload(&[7u8, 7, 7, 3])?, stream.upload(&[1u32, 2, 4, 8])?);
+/// let (keys, values) = prims::unique_by_key(&keys, &values)?;
+/// assert_eq!((keys.to_vec()?, values.to_vec()?), (vec![7, 3], vec![1, 8]));
+/// # Ok::<(), warpwave::Error>(())
+/// ```
 pub fn unique_by_key<K: Item, V: Item>(
     keys: impl AsSlice<K>,
     values: impl AsSlice<V>,
@@ -24,6 +40,14 @@ pub fn unique_by_key<K: Item, V: Item>(
 }
 
 /// The first key of each run of equal keys, and the run's length. See [`Runs`].
+///
+/// ```
+/// # use warpwave::prims;
+/// # let stream = warpwave::open("auto")?.stream()?;
+/// let (keys, lengths) = prims::run_length_encode(stream.upload(&[7u32, 7, 3, 7])?)?;
+/// assert_eq!((keys.to_vec()?, lengths.to_vec()?), (vec![7, 3, 7], vec![2, 1, 1]));
+/// # Ok::<(), warpwave::Error>(())
+/// ```
 pub fn run_length_encode<K: Item>(keys: impl AsSlice<K>) -> Result<(Buffer<K>, Buffer<u64>)> {
     Runs::new().encode(keys)
 }

@@ -101,7 +101,8 @@ impl<A: Item, T: Item> Reduce<A, T> {
 }
 
 /// The least item and its index. The first NaN wins, and ties go to the lowest index. With no items
-/// the value is the identity of [`Op::Min`] and the index has all bits set.
+/// the value is the identity of [`Op::Min`] and the index has all bits set. Scratch is that of a
+/// [`Reduce`].
 ///
 /// ```
 /// # let stream = warpwave::open("auto")?.stream()?;
@@ -114,6 +115,14 @@ pub fn argmin<T: Item>(input: impl AsSlice<T>) -> Result<(Scalar<T>, Scalar<u64>
 }
 
 /// The greatest item and its index, with the rules of [`argmin`].
+///
+/// ```
+/// # use warpwave::prims;
+/// # let stream = warpwave::open("auto")?.stream()?;
+/// let (value, index) = prims::argmax(stream.upload(&[7u8, 9, 2, 9])?)?;
+/// assert_eq!((value.read()?, index.read()?), (9, 1));
+/// # Ok::<(), warpwave::Error>(())
+/// ```
 pub fn argmax<T: Item>(input: impl AsSlice<T>) -> Result<(Scalar<T>, Scalar<u64>)> {
     find_extreme(input.as_slice(), Op::Max)
 }

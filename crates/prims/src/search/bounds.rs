@@ -17,7 +17,6 @@ use crate::tuning::lookup::BOUNDS;
 /// # let stream = warpwave::open("auto")?.stream()?;
 /// let (haystack, needles) = (stream.upload(&[1u32, 4, 4, 9])?, stream.upload(&[4u32, 0, 10])?);
 /// assert_eq!(prims::lower_bound(&haystack, &needles)?.to_vec()?, [1, 0, 4]);
-/// assert_eq!(prims::upper_bound(&haystack, &needles)?.to_vec()?, [3, 0, 4]);
 /// # Ok::<(), warpwave::Error>(())
 /// ```
 pub fn lower_bound<K: Item>(
@@ -28,6 +27,14 @@ pub fn lower_bound<K: Item>(
 }
 
 /// For each needle, how many items of the sorted `haystack` are not greater. See [`Search`].
+///
+/// ```
+/// # use warpwave::prims;
+/// # let stream = warpwave::open("auto")?.stream()?;
+/// let (haystack, needles) = (stream.upload(&[1u32, 4, 4, 9])?, stream.upload(&[4u32, 0, 10])?);
+/// assert_eq!(prims::upper_bound(&haystack, &needles)?.to_vec()?, [3, 0, 4]);
+/// # Ok::<(), warpwave::Error>(())
+/// ```
 pub fn upper_bound<K: Item>(
     haystack: impl AsSlice<K>,
     needles: impl AsSlice<K>,

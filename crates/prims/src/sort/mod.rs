@@ -21,12 +21,29 @@ use crate::order::KeyOrder;
 use crate::segments::{Segments, SegmentsParam};
 use crate::tuning::merge_sort::most_before_radix;
 
-/// Sorts `keys` in place, ascending. See [`Sort`].
+/// Sorts `keys` in place, ascending and stably. See [`Sort`].
+///
+/// ```
+/// # use warpwave::prims;
+/// # let stream = warpwave::open("auto")?.stream()?;
+/// let mut keys = stream.upload(&[3i32, -1, 2])?;
+/// prims::sort(&mut keys)?;
+/// assert_eq!(keys.to_vec()?, [-1, 2, 3]);
+/// # Ok::<(), warpwave::Error>(())
+/// ```
 pub fn sort<K: Item>(keys: impl AsSliceMut<K>) -> Result<()> {
     Sort::new().run_in_place(keys)
 }
 
 /// The indices of `keys` in ascending order of the keys. See [`Sort`].
+///
+/// ```
+/// # use warpwave::prims;
+/// # let stream = warpwave::open("auto")?.stream()?;
+/// let keys = stream.upload(&[f32::NAN, 0.5, -2.0, 0.5])?;
+/// assert_eq!(prims::argsort(&keys)?.to_vec()?, [2, 1, 3, 0]);
+/// # Ok::<(), warpwave::Error>(())
+/// ```
 pub fn argsort<K: Item>(keys: impl AsSlice<K>) -> Result<Buffer<u64>> {
     Sort::new().argsort(keys)
 }
@@ -45,10 +62,10 @@ pub fn argsort<K: Item>(keys: impl AsSlice<K>) -> Result<Buffer<u64>> {
 /// does not give the sorted keys takes a second copy of them.
 ///
 /// ```
-/// # use warpwave::prims::{self, Sort};
+/// # use warpwave::prims::Sort;
 /// # let stream = warpwave::open("auto")?.stream()?;
 /// let mut scores = stream.upload(&[0.5f32, 2.0, 0.5])?;
-/// assert_eq!(prims::argsort(&scores)?.to_vec()?, [0, 2, 1]);
+/// assert_eq!(Sort::new().run(&scores)?.to_vec()?, [0.5, 0.5, 2.0]);
 ///
 /// let mut ids = stream.upload(&[7u64, 8, 9])?;
 /// Sort::new().descending().run_pairs_in_place(&mut scores, &mut ids)?;

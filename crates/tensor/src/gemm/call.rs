@@ -18,7 +18,8 @@ use crate::{Allocate, GemmDesc, GemmOperand, QuantizedDesc, TensorDesc, TensorVi
 ///
 /// Each weight counts as the `f32` that [`BlockFormat::decode`](crate::BlockFormat::decode) gives,
 /// also where that is infinite or NaN. Sums are `f32`, and the same in every run. The call only
-/// queues work, and can be captured.
+/// queues work, and can be captured. On tensor cores, scratch is a copy of A unless its rows are dense
+/// and aligned to 16 bytes, and `f32` parts of D where K is split to fill the device.
 ///
 /// ```
 /// # use warpwave::tensor::{BlockFormat, Gemm, TensorView, quantize};

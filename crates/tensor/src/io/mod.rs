@@ -3,18 +3,19 @@
 //! A block-scaled tensor is several entries of a file, named and shaped as its [`Layout`] says. A
 //! [`Reader`] finds them and gives one [`HostTensor`]; a [`Writer`] splits it again.
 //!
-//! ```no_run
-//! use tensor::io::{Reader, Writer};
+//! ```
+//! use warpwave::tensor::io::{HostTensor, Reader, Writer};
+//! use warpwave::tensor::{DType, TensorDesc};
 //!
-//! let reader = Reader::open("gpt-oss.safetensors")?;
-//! let mut writer = Writer::create("native.safetensors")?;
-//! writer.add_metadata(reader.metadata())?;
-//! for (name, desc) in reader.tensors() {
-//!     println!("{name}: {desc}");
-//!     writer.write(name, &reader.read(name)?)?;
-//! }
+//! # let folder = tempfile::tempdir().unwrap();
+//! # let path = folder.path().join("model.safetensors");
+//! let codes = HostTensor::plain(TensorDesc::row_major(DType::Float4, &[2, 2])?, vec![0x21, 0x43]);
+//! let mut writer = Writer::create(&path)?;
+//! writer.write("codes", &codes)?;
 //! writer.finish()?;
-//! # Ok::<(), tensor::io::Error>(())
+//!
+//! assert_eq!(Reader::open(&path)?.read("codes")?, codes);
+//! # Ok::<(), warpwave::tensor::io::Error>(())
 //! ```
 
 mod assemble;

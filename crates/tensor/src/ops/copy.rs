@@ -20,7 +20,7 @@ use crate::{TensorDesc, TensorView};
 /// # let stream = warpwave::open("auto")?.stream()?;
 /// let items = stream.upload(&[1u8, 2, 3, 4, 5, 6])?;
 /// let matrix = TensorView::row_major(&items, &[2, 3])?;
-/// let transposed = matrix.with_desc(matrix.desc().permute(&[1, 0])?)?;
+/// let transposed = matrix.permute(&[1, 0])?;
 /// let copy = ops::contiguous(&transposed, Some(DType::I32), &stream)?;
 /// assert_eq!(copy.to_vec::<i32>()?, [1, 4, 2, 5, 3, 6]);
 /// # Ok::<(), warpwave::Error>(())
@@ -37,6 +37,15 @@ pub fn contiguous<A: Allocate>(
 ///
 /// That also copies an array with negative strides: view it from its lowest address with their
 /// magnitudes, and flip their dimensions.
+///
+/// ```
+/// # use warpwave::tensor::{TensorView, ops};
+/// # let stream = warpwave::open("auto")?.stream()?;
+/// let items = stream.upload(&[3i32, 1, 2, 0, 5, 4])?;
+/// let x = TensorView::row_major(&items, &[2, 3])?;
+/// assert_eq!(ops::flip(&x, &[1], &stream)?.to_vec::<i32>()?, [2, 1, 3, 4, 5, 0]);
+/// # Ok::<(), warpwave::Error>(())
+/// ```
 pub fn flip<A: Allocate>(x: &TensorView<'_>, dims: &[isize], out: &A) -> Result<A::Tensor> {
     copy(x, &dims::named(x.desc(), dims)?, x.desc().dtype(), out)
 }

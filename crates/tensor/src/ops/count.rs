@@ -18,6 +18,15 @@ use crate::TensorView;
 ///
 /// With `weights`, one for each element, it gives their sums: `f32` for `f32`, and otherwise `f64`.
 /// They have the same bits on every run. Counts are `i64`, as are the zeros for an empty `x`.
+///
+/// ```
+/// # use warpwave::tensor::{TensorView, ops};
+/// # let stream = warpwave::open("auto")?.stream()?;
+/// let items = stream.upload(&[2i64, 0, 2])?;
+/// let x = TensorView::row_major(&items, &[3])?;
+/// assert_eq!(ops::bincount(&x, None, 0, &stream)?.to_vec::<i64>()?, [1, 0, 2]);
+/// # Ok::<(), warpwave::Error>(())
+/// ```
 pub fn bincount<A: Allocate>(
     x: &TensorView<'_>,
     weights: Option<&TensorView<'_>>,
@@ -103,6 +112,15 @@ kernel_params! {
 ///
 /// If `min` equals `max`, the elements' own range is taken, with no wait. If that is not finite, the
 /// counts are zero and the stream's next wait returns [`Error::Fault`].
+///
+/// ```
+/// # use warpwave::tensor::{TensorView, ops};
+/// # let stream = warpwave::open("auto")?.stream()?;
+/// let items = stream.upload(&[0.5f32, 2.0, 4.0, 9.0])?;
+/// let x = TensorView::row_major(&items, &[4])?;
+/// assert_eq!(ops::histc(&x, 2, 0.0, 4.0, &stream)?.to_vec::<f32>()?, [1.0, 2.0]);
+/// # Ok::<(), warpwave::Error>(())
+/// ```
 pub fn histc<A: Allocate>(
     x: &TensorView<'_>,
     bins: usize,

@@ -1,4 +1,5 @@
-//! Sorts, reductions and their kin along any dimension, with PyTorch's semantics.
+//! Sorts, reductions and their kin along any dimension, with PyTorch's names, argument orders
+//! and semantics.
 //!
 //! ```
 //! use warpwave::tensor::{TensorView, ops};
@@ -22,6 +23,9 @@
 //! - **Copies.** An input that is row-major once `dim` comes last is read where it lies. Any other is
 //!   first copied to scratch memory in that order, and results are copied back. Sorts, scans and
 //!   segments of a small tensor need no copy, and take a single launch.
+//! - **Scratch** is such copies, and what the algorithm of the same kind in [`prims`] takes.
+//! - **Order.** Sorts are stable, ties go to the lowest index, and the same input on the same device
+//!   gives the same bits. Inputs may overlap themselves and each other.
 //! - **Errors.** [`Error::Dim`](crate::Error::Dim) stands where PyTorch raises `IndexError`.
 
 pub(crate) mod allocate;

@@ -21,6 +21,15 @@ use crate::TensorView;
 ///
 /// Elements are first cast to `dtype`. Without one, bools and integers are summed as `i64` and
 /// floats as they are. Integers wrap, and `f16` and `bf16` accumulate in `f32`.
+///
+/// ```
+/// # use warpwave::tensor::{TensorView, ops};
+/// # let stream = warpwave::open("auto")?.stream()?;
+/// let items = stream.upload(&[3i32, 1, 2, 0, 5, 4])?;
+/// let x = TensorView::row_major(&items, &[2, 3])?;
+/// assert_eq!(ops::sum(&x, &[-1], false, None, &stream)?.to_vec::<i64>()?, [6, 9]);
+/// # Ok::<(), warpwave::Error>(())
+/// ```
 pub fn sum<A: Allocate>(
     x: &TensorView<'_>,
     dims: &[isize],
@@ -47,6 +56,15 @@ pub fn sum<A: Allocate>(
 const SHORT_ROW: usize = 1 << 11;
 
 /// For each element, the [`sum`] of those up to and including it along `dim`.
+///
+/// ```
+/// # use warpwave::tensor::{TensorView, ops};
+/// # let stream = warpwave::open("auto")?.stream()?;
+/// let items = stream.upload(&[3i32, 1, 2, 0, 5, 4])?;
+/// let x = TensorView::row_major(&items, &[2, 3])?;
+/// assert_eq!(ops::cumsum(&x, 1, None, &stream)?.to_vec::<i64>()?, [3, 4, 6, 0, 5, 9]);
+/// # Ok::<(), warpwave::Error>(())
+/// ```
 pub fn cumsum<A: Allocate>(
     x: &TensorView<'_>,
     dim: isize,
@@ -71,6 +89,15 @@ pub fn cumsum<A: Allocate>(
 }
 
 /// The least elements over `dims`, which are as for [`sum`] and must not be empty. A NaN wins.
+///
+/// ```
+/// # use warpwave::tensor::{TensorView, ops};
+/// # let stream = warpwave::open("auto")?.stream()?;
+/// let items = stream.upload(&[3i32, 1, 2, 0, 5, 4])?;
+/// let x = TensorView::row_major(&items, &[2, 3])?;
+/// assert_eq!(ops::amin(&x, &[0], false, &stream)?.to_vec::<i32>()?, [0, 1, 2]);
+/// # Ok::<(), warpwave::Error>(())
+/// ```
 pub fn amin<A: Allocate>(
     x: &TensorView<'_>,
     dims: &[isize],
@@ -81,6 +108,15 @@ pub fn amin<A: Allocate>(
 }
 
 /// The greatest elements, with the rules of [`amin`].
+///
+/// ```
+/// # use warpwave::tensor::{TensorView, ops};
+/// # let stream = warpwave::open("auto")?.stream()?;
+/// let items = stream.upload(&[3i32, 1, 2, 0, 5, 4])?;
+/// let x = TensorView::row_major(&items, &[2, 3])?;
+/// assert_eq!(ops::amax(&x, &[1], false, &stream)?.to_vec::<i32>()?, [3, 5]);
+/// # Ok::<(), warpwave::Error>(())
+/// ```
 pub fn amax<A: Allocate>(
     x: &TensorView<'_>,
     dims: &[isize],
@@ -92,6 +128,15 @@ pub fn amax<A: Allocate>(
 
 /// The index along `dim` of each least element, or without a `dim` its row-major index among all.
 /// The first NaN wins, and ties go to the lowest index.
+///
+/// ```
+/// # use warpwave::tensor::{TensorView, ops};
+/// # let stream = warpwave::open("auto")?.stream()?;
+/// let items = stream.upload(&[3i32, 1, 2, 0, 5, 4])?;
+/// let x = TensorView::row_major(&items, &[2, 3])?;
+/// assert_eq!(ops::argmin(&x, None, false, &stream)?.to_vec::<i64>()?, [3]);
+/// # Ok::<(), warpwave::Error>(())
+/// ```
 pub fn argmin<A: Allocate>(
     x: &TensorView<'_>,
     dim: Option<isize>,
@@ -102,6 +147,15 @@ pub fn argmin<A: Allocate>(
 }
 
 /// The index of each greatest element, with the rules of [`argmin`].
+///
+/// ```
+/// # use warpwave::tensor::{TensorView, ops};
+/// # let stream = warpwave::open("auto")?.stream()?;
+/// let items = stream.upload(&[3i32, 1, 2, 0, 5, 4])?;
+/// let x = TensorView::row_major(&items, &[2, 3])?;
+/// assert_eq!(ops::argmax(&x, Some(1), false, &stream)?.to_vec::<i64>()?, [0, 1]);
+/// # Ok::<(), warpwave::Error>(())
+/// ```
 pub fn argmax<A: Allocate>(
     x: &TensorView<'_>,
     dim: Option<isize>,

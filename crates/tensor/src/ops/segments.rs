@@ -21,6 +21,19 @@ use crate::TensorView;
 /// Segment `i` runs from `offsets[i]` up to `offsets[i + 1]`, and elements in none stay where they
 /// are. One that is negative, falls or passes the end counts as empty, and the stream's next wait
 /// returns [`Error::Fault`].
+///
+/// ```
+/// # use warpwave::tensor::{TensorView, ops};
+/// # let stream = warpwave::open("auto")?.stream()?;
+/// let items = stream.upload(&[3i32, 1, 2, 0, 5])?;
+/// let x = TensorView::row_major(&items, &[5])?;
+/// let offsets = stream.upload(&[0i64, 2, 5])?;
+/// let offsets = TensorView::row_major(&offsets, &[3])?;
+/// let (values, indices) = ops::segmented_sort(&x, &offsets, false, &stream)?;
+/// assert_eq!(values.to_vec::<i32>()?, [1, 3, 0, 2, 5]);
+/// assert_eq!(indices.to_vec::<i64>()?, [1, 0, 3, 2, 4]);
+/// # Ok::<(), warpwave::Error>(())
+/// ```
 pub fn segmented_sort<A: Allocate>(
     x: &TensorView<'_>,
     offsets: &TensorView<'_>,

@@ -12,6 +12,17 @@ use crate::{TensorDesc, TensorView};
 
 /// The elements of `x` where `mask`, of bools, is true, in row-major order. The two are broadcast
 /// to each other. It waits for the number of results.
+///
+/// ```
+/// # use warpwave::tensor::{TensorView, ops};
+/// # let stream = warpwave::open("auto")?.stream()?;
+/// let items = stream.upload(&[3i32, 1, 2, 0, 5, 4])?;
+/// let x = TensorView::row_major(&items, &[2, 3])?;
+/// let columns = stream.upload_bytes(warpwave::DType::Bool, &[1, 0, 1])?;
+/// let mask = TensorView::row_major(&columns, &[3])?;
+/// assert_eq!(ops::masked_select(&x, &mask, &stream)?.to_vec::<i32>()?, [3, 2, 0, 4]);
+/// # Ok::<(), warpwave::Error>(())
+/// ```
 pub fn masked_select<A: Allocate>(
     x: &TensorView<'_>,
     mask: &TensorView<'_>,
@@ -34,6 +45,15 @@ pub fn masked_select<A: Allocate>(
 
 /// A row for each element of `x` that is not zero, with its coordinates, in row-major order. It
 /// waits for the number of rows.
+///
+/// ```
+/// # use warpwave::tensor::{TensorView, ops};
+/// # let stream = warpwave::open("auto")?.stream()?;
+/// let items = stream.upload(&[0i32, 7, 9, 0])?;
+/// let x = TensorView::row_major(&items, &[2, 2])?;
+/// assert_eq!(ops::nonzero(&x, &stream)?.to_vec::<i64>()?, [0, 1, /* row 1 */ 1, 0]);
+/// # Ok::<(), warpwave::Error>(())
+/// ```
 pub fn nonzero<A: Allocate>(x: &TensorView<'_>, out: &A) -> Result<A::Tensor> {
     let (stream, dtype, sizes) = (x.stream(), input_type(x)?, x.desc().sizes());
     let input = Dense::new(x)?;

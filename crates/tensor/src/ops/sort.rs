@@ -14,6 +14,17 @@ use crate::TensorView;
 /// `x` sorted along `dim`, and the index along `dim` that each element had.
 ///
 /// It is stable, also when `descending`. NaNs are the greatest floats, and the zeros tie.
+///
+/// ```
+/// # use warpwave::tensor::{TensorView, ops};
+/// # let stream = warpwave::open("auto")?.stream()?;
+/// let items = stream.upload(&[3i32, 1, 2, 0, 5, 4])?;
+/// let x = TensorView::row_major(&items, &[2, 3])?;
+/// let (values, indices) = ops::sort(&x, -1, false, &stream)?;
+/// assert_eq!(values.to_vec::<i32>()?, [1, 2, 3, 0, 4, 5]);
+/// assert_eq!(indices.to_vec::<i64>()?, [1, 2, 0, 0, 2, 1]);
+/// # Ok::<(), warpwave::Error>(())
+/// ```
 pub fn sort<A: Allocate>(
     x: &TensorView<'_>,
     dim: isize,
@@ -41,6 +52,15 @@ pub fn sort<A: Allocate>(
 }
 
 /// The indices that [`sort`] gives.
+///
+/// ```
+/// # use warpwave::tensor::{TensorView, ops};
+/// # let stream = warpwave::open("auto")?.stream()?;
+/// let items = stream.upload(&[3i32, 1, 2, 0, 5, 4])?;
+/// let x = TensorView::row_major(&items, &[2, 3])?;
+/// assert_eq!(ops::argsort(&x, -1, true, &stream)?.to_vec::<i64>()?, [0, 2, 1, 1, 2, 0]);
+/// # Ok::<(), warpwave::Error>(())
+/// ```
 pub fn argsort<A: Allocate>(
     x: &TensorView<'_>,
     dim: isize,
@@ -66,6 +86,17 @@ fn row_sort(count: usize, len: usize, descending: bool) -> Sort<'static> {
 }
 
 /// The first `k` results of [`sort`], which is descending if `largest`.
+///
+/// ```
+/// # use warpwave::tensor::{TensorView, ops};
+/// # let stream = warpwave::open("auto")?.stream()?;
+/// let items = stream.upload(&[3i32, 1, 2, 0, 5, 4])?;
+/// let x = TensorView::row_major(&items, &[2, 3])?;
+/// let (values, indices) = ops::topk(&x, 2, -1, true, &stream)?;
+/// assert_eq!(values.to_vec::<i32>()?, [3, 2, 5, 4]);
+/// assert_eq!(indices.to_vec::<i64>()?, [0, 2, 1, 2]);
+/// # Ok::<(), warpwave::Error>(())
+/// ```
 pub fn topk<A: Allocate>(
     x: &TensorView<'_>,
     k: usize,
@@ -98,6 +129,17 @@ pub fn topk<A: Allocate>(
 }
 
 /// The `k`-th results of an ascending [`sort`], counted from 1.
+///
+/// ```
+/// # use warpwave::tensor::{TensorView, ops};
+/// # let stream = warpwave::open("auto")?.stream()?;
+/// let items = stream.upload(&[3i32, 1, 2, 0, 5, 4])?;
+/// let x = TensorView::row_major(&items, &[2, 3])?;
+/// let (values, indices) = ops::kthvalue(&x, 2, -1, false, &stream)?;
+/// assert_eq!(values.to_vec::<i32>()?, [2, 4]);
+/// assert_eq!(indices.to_vec::<i64>()?, [2, 2]);
+/// # Ok::<(), warpwave::Error>(())
+/// ```
 pub fn kthvalue<A: Allocate>(
     x: &TensorView<'_>,
     k: usize,
@@ -147,6 +189,15 @@ fn require_k(x: &TensorView<'_>, rows: &Rows<'_>, k: usize, least: usize) -> Res
 
 /// The elements of `a` and `b`, which have one dimension and are ascending, in ascending order. Of
 /// equal elements, those of `a` come first. Both are [promoted](promote_types) to one type.
+///
+/// ```
+/// # use warpwave::tensor::{TensorView, ops};
+/// # let stream = warpwave::open("auto")?.stream()?;
+/// let (a, b) = (stream.upload(&[1i32, 4])?, stream.upload(&[2i32, 9])?);
+/// let (a, b) = (TensorView::row_major(&a, &[2])?, TensorView::row_major(&b, &[2])?);
+/// assert_eq!(ops::merge(&a, &b, &stream)?.to_vec::<i32>()?, [1, 2, 4, 9]);
+/// # Ok::<(), warpwave::Error>(())
+/// ```
 pub fn merge<A: Allocate>(a: &TensorView<'_>, b: &TensorView<'_>, out: &A) -> Result<A::Tensor> {
     let len = vector_len("a", a)?.saturating_add(vector_len("b", b)?);
     let dtype = promote_types(a.desc().dtype(), b.desc().dtype())?;

@@ -83,6 +83,17 @@ pub fn unique<A: Allocate>(
 
 /// Like [`unique`], but only neighbours in row-major order or along `dim` are grouped, and the groups
 /// keep their order.
+///
+/// ```
+/// # use warpwave::tensor::{TensorView, ops};
+/// # let stream = warpwave::open("auto")?.stream()?;
+/// let items = stream.upload(&[7u8, 7, 1, 7])?;
+/// let x = TensorView::row_major(&items, &[4])?;
+/// let runs = ops::unique_consecutive(&x, ops::Unique::new().counts(true), &stream)?;
+/// assert_eq!(runs.values.to_vec::<u8>()?, [7, 1, 7]);
+/// assert_eq!(runs.counts.unwrap().to_vec::<i64>()?, [2, 1, 1]);
+/// # Ok::<(), warpwave::Error>(())
+/// ```
 pub fn unique_consecutive<A: Allocate>(
     x: &TensorView<'_>,
     options: Unique,

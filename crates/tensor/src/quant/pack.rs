@@ -12,17 +12,14 @@ use crate::{Allocate, Tensor, TensorDesc, TensorView};
 /// Converts `f32`, `f16` or `bf16` to the small float `dtype`, as its scalar type does.
 ///
 /// The result is the bytes of a row-major tensor with the input's sizes: one bit stream, with no
-/// padding between rows.
+/// padding between rows. It needs no scratch.
 ///
 /// ```
-/// # use warpwave::tensor::{self, DType, TensorDesc, TensorView};
+/// # use warpwave::tensor::{self, DType, TensorView};
 /// # let stream = warpwave::open("auto")?.stream()?;
 /// let values = stream.upload(&[0.5f32, 1.0, -2.7])?;
 /// let bytes = tensor::pack(&TensorView::row_major(&values, &[3])?, DType::Float4)?;
 /// assert_eq!(bytes.to_vec()?, [0x21, 0x0D]);
-///
-/// let packed = TensorView::new(&bytes, TensorDesc::row_major(DType::Float4, &[3])?)?;
-/// assert_eq!(tensor::unpack(&packed, DType::F32)?.to_vec::<f32>()?, [0.5, 1.0, -3.0]);
 /// # Ok::<(), warpwave::Error>(())
 /// ```
 pub fn pack(input: &TensorView<'_>, dtype: DType) -> Result<Buffer<u8>> {
@@ -42,7 +39,16 @@ pub fn pack_into<T: Item>(
 
 /// Converts a small float to `dtype`, which is `f32`, `f16` or `bf16`. The result is row-major.
 ///
-/// It is exact, but for an `E8M0` outside the range of `f16`.
+/// It is exact, but for an `E8M0` outside the range of `f16`, and needs no scratch.
+///
+/// ```
+/// # use warpwave::tensor::{self, DType, TensorDesc, TensorView};
+/// # let stream = warpwave::open("auto")?.stream()?;
+/// let bytes = stream.upload(&[0x21u8, 0x0D])?;
+/// let packed = TensorView::new(&bytes, TensorDesc::row_major(DType::Float4, &[3])?)?;
+/// assert_eq!(tensor::unpack(&packed, DType::F32)?.to_vec::<f32>()?, [0.5, 1.0, -3.0]);
+/// # Ok::<(), warpwave::Error>(())
+/// ```
 pub fn unpack(input: &TensorView<'_>, dtype: DType) -> Result<Tensor> {
     require_codes("the input", input.desc().dtype())?;
     require_values("the output", dtype)?;

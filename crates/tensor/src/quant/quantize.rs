@@ -11,7 +11,7 @@ use crate::{BlockFormat, QuantizedDesc, QuantizedTensor, ScaleRule, TensorView};
 /// Up to so many values with their padding, the encoder finds the global scale itself.
 const MOST_IN_ONE_LAUNCH: usize = 1 << 12;
 
-/// Quantizes `f32`, `f16` or `bf16` to `format`, with blocks along the last dimension.
+/// Quantizes `f32`, `f16` or `bf16` to `format`, with blocks along the last dimension. See [`Quantize`].
 ///
 /// ```
 /// # use warpwave::tensor::{self, BlockFormat, DType, TensorView};
@@ -31,6 +31,18 @@ pub fn quantize(input: &TensorView<'_>, format: BlockFormat) -> Result<Quantized
 ///
 /// The bytes are those that [`BlockFormat`] defines. MX reads the input once and needs no scratch.
 /// NVFP4 reads it twice, and keeps its greatest magnitude in four bytes of scratch.
+///
+/// ```
+/// # use warpwave::tensor::{BlockFormat, DType, Quantize, ScaleRule, TensorView};
+/// # let stream = warpwave::open("auto")?.stream()?;
+/// let values = stream.upload(&[7.5f32])?;
+/// let values = TensorView::row_major(&values, &[1])?;
+/// for (rule, restored) in [(ScaleRule::Floor, 6.0), (ScaleRule::Rceil, 8.0)] {
+///     let quantized = Quantize::new(BlockFormat::Mxfp4).scale_rule(rule).run(&values)?;
+///     assert_eq!(quantized.dequantize(DType::F32)?.to_vec::<f32>()?, [restored]);
+/// }
+/// # Ok::<(), warpwave::Error>(())
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[must_use]
 pub struct Quantize {

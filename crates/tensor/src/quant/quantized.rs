@@ -91,7 +91,16 @@ impl<S: AsSlice<Dyn>> QuantizedTensor<S> {
     /// Its values as `dtype`, which is `f32`, `f16` or `bf16`: row-major, without the padding.
     ///
     /// Each is the `f32` that [`BlockFormat::decode`](crate::BlockFormat::decode) gives, rounded to
-    /// nearest. One beyond the range of `dtype` becomes an infinity.
+    /// nearest. One beyond the range of `dtype` becomes an infinity. It needs no scratch.
+    ///
+    /// ```
+    /// # use warpwave::tensor::{self, BlockFormat, DType, TensorView};
+    /// # let stream = warpwave::open("auto")?.stream()?;
+    /// let values = stream.upload(&[48.0f32, -13.0])?;
+    /// let quantized = tensor::quantize(&TensorView::row_major(&values, &[2])?, BlockFormat::Mxfp4)?;
+    /// assert_eq!(quantized.dequantize(DType::F32)?.to_vec::<f32>()?, [48.0, -12.0]);
+    /// # Ok::<(), warpwave::Error>(())
+    /// ```
     pub fn dequantize(&self, dtype: DType) -> Result<Tensor> {
         require_values("the output", dtype)?;
         let mut output = self.data().stream().allocate(dtype, self.desc.sizes())?;

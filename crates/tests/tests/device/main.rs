@@ -10,6 +10,7 @@
 mod support;
 
 mod abuse;
+mod auto_traits;
 mod discovery;
 mod linking;
 mod prims;

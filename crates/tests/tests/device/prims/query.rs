@@ -24,10 +24,7 @@ struct Tables {
 type Rows = (Buffer<u32>, Buffer<u32>, Buffer<u64>);
 
 fn query(tables: &Tables) -> Result<Rows> {
-    // SAFETY: they read only their operands.
-    let (difference, sum) = unsafe {
-        (BinaryMap::<u64, u64, u64>::new("a - b"), BinaryMap::<u64, u64, u64>::new("a + b"))
-    };
+    let (difference, sum) = (BinaryMap::difference(), BinaryMap::sum());
     let is_early = pred::on(&tables.days, pred::lt(100));
     let mut customers = prims::select(&tables.customers, &is_early)?;
     let mut amounts = prims::select(&tables.amounts, &is_early)?;
