@@ -106,7 +106,6 @@ impl CachingAllocator {
     /// # Safety
     ///
     /// `stream` must be a live stream of the allocator's device.
-    #[doc(hidden)]
     pub unsafe fn retire_stream(&self, stream: RawStream) {
         self.pool.lock().retire(&self.driver, stream);
     }

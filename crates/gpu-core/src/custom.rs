@@ -68,7 +68,8 @@ impl CustomType {
 /// # Safety
 ///
 /// The C++ type must be a plain struct with no padding and no constructor, of which any bits are a
-/// value. The definition must change nothing else, as a macro might.
+/// value. The definition must change nothing else, as a macro might. Its functions must end, use
+/// no memory but their operands, and have no undefined behaviour for any of them.
 #[macro_export]
 macro_rules! element {
     (unsafe $name:ident = $definition:expr) => {

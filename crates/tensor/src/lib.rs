@@ -35,6 +35,7 @@ pub use formats::{
     BFloat6, BFloat8, BFloat8Fnuz, BlockFormat, E8M0, Float4, Float6, Float8, Float8Fnuz, ScaleRule,
 };
 pub use gemm::{Gemm, PreparedWeight};
+#[doc(no_inline)]
 pub use gpu_core::{DType, Error, Result};
 pub use ops::allocate::{Allocate, Tensor};
 pub use quant::{Quantize, QuantizedTensor, pack, pack_into, quantize, unpack, unpack_into};

@@ -77,6 +77,7 @@ pub(crate) fn merge(key_bytes: u32, value_bytes: u32) -> Shape {
 pub(crate) const MERGE_PARTITION: Shape = Shape::new(128, 1, 1);
 
 /// The tile lengths of all kernels for items and values of these sizes, for tests of their edges.
+#[doc(hidden)]
 pub fn tile_lens(target: &Target, item_bytes: u32, value_bytes: u32) -> [(&'static str, u32); 12] {
     [
         ("reduce", reduce(item_bytes)),
