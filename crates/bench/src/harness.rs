@@ -47,7 +47,7 @@ impl Measurement {
         Some(self.peer()?.time.div_duration_f64(self.ours))
     }
 
-    /// The bytes that we move in a second.
+    /// The bytes that warpwave moves in a second.
     pub fn bandwidth(&self) -> f64 {
         self.bytes as f64 / self.ours.as_secs_f64()
     }
