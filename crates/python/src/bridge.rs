@@ -6,16 +6,17 @@ use pyo3::types::{PyTuple, PyType};
 use warpwave::Error;
 use warpwave::tensor::TensorDesc;
 
-use crate::dlpack::{Exported, Imported};
+use crate::dlpack::{Exchange, Exported, Imported};
 use crate::dtypes;
 use crate::errors::exception;
 use crate::lender::Lender;
 
-/// The methods of a `Framework` in `_frameworks.py`, which describes them.
+/// The methods of a `Framework` in `_frameworks/base.py`, which describes them.
 #[pyclass(frozen, module = "warpwave._native")]
 pub(crate) struct Bridge {
     array_type: Py<PyType>,
     out_of_memory: Py<PyType>,
+    exchange: Option<Exchange>,
     export: Py<PyAny>,
     wrap: Py<PyAny>,
     fence: Py<PyAny>,
@@ -29,14 +30,16 @@ impl Bridge {
     fn new(framework: &Bound<'_, PyAny>) -> PyResult<Self> {
         let method = |name| framework.getattr(name).map(Bound::unbind);
         let lender = framework.getattr("lender")?;
+        let exchange = Exchange::new(&framework.getattr("exchange_api")?);
         Ok(Self {
             array_type: framework.getattr("array_type")?.extract()?,
             out_of_memory: framework.getattr("out_of_memory")?.extract()?,
+            exchange,
             export: method("export")?,
             wrap: method("wrap")?,
             fence: method("fence")?,
             empty_on_host: framework.getattr_opt("empty_on_host")?.map(Bound::unbind),
-            lender: (!lender.is_none()).then(|| Lender::new(&lender)).transpose()?,
+            lender: (!lender.is_none()).then(|| Lender::new(&lender, exchange)).transpose()?,
         })
     }
 
@@ -52,16 +55,23 @@ impl Bridge {
 }
 
 impl Bridge {
-    pub(crate) fn import(&self, array: &Bound<'_, PyAny>) -> PyResult<Imported> {
+    /// # Safety
+    ///
+    /// `array` must be held for as long as the result is used.
+    pub(crate) unsafe fn import(&self, array: &Bound<'_, PyAny>) -> PyResult<Imported> {
         let (py, expected) = (array.py(), self.array_type.bind(array.py()));
-        if !array.is_instance(expected)? {
+        if !array.is_exact_instance(expected) && !array.is_instance(expected)? {
             return Err(PyTypeError::new_err(format!(
                 "expected a {} like the first array, but got {}",
                 expected.fully_qualified_name()?,
                 array.get_type().fully_qualified_name()?
             )));
         }
-        Imported::new(&self.export.bind(py).call1((array,))?)
+        // `isinstance` believes what an object says of itself.
+        let exchange = self.exchange.as_ref().filter(|_| is_of_type(array, expected));
+        // SAFETY: it has the table's type, and the caller holds it.
+        let borrowed = exchange.and_then(|exchange| unsafe { exchange.import(array) });
+        borrowed.unwrap_or_else(|| Imported::new(&self.export.bind(py).call1((array,))?))
     }
 
     /// A new, row-major array and its address, if the framework makes arrays that can be written.
@@ -96,4 +106,9 @@ impl Bridge {
         }
         exception(error)
     }
+}
+
+fn is_of_type(object: &Bound<'_, PyAny>, kind: &Bound<'_, PyType>) -> bool {
+    // SAFETY: both are live objects, and the GIL is held.
+    unsafe { pyo3::ffi::PyObject_TypeCheck(object.as_ptr(), kind.as_type_ptr()) != 0 }
 }

@@ -6,6 +6,7 @@ use pyo3::IntoPyObjectExt;
 use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
+use smallvec::{SmallVec, smallvec};
 use warpwave::tensor::{Allocate, Tensor, TensorDesc, TensorView, ops};
 use warpwave::{AsSlice, AsSliceMut, DType, Dyn, Result, Slice, SliceMut, Stream};
 
@@ -16,6 +17,9 @@ use crate::errors::call_back;
 use crate::in_flight::{Lent, OwnStream};
 use crate::lender::{Loan, check_earlier_work};
 use crate::warnings;
+
+/// The arrays of a call. None takes more than three.
+pub(crate) type Inputs = SmallVec<[Imported; 3]>;
 
 /// Whose stream and memory a call uses.
 enum Route<'a> {
@@ -37,11 +41,11 @@ pub(crate) struct Call<'a> {
 /// A result that is being written.
 pub(crate) enum Output {
     Framework { array: Py<PyAny>, items: SliceMut<'static> },
-    Own(Tensor),
+    Own(Box<Tensor>),
 }
 
 /// The results of a call. Python gets `None` for an absent one, and a tuple unless there is one.
-pub(crate) struct Outputs(pub(crate) Vec<Option<Output>>);
+pub(crate) struct Outputs(pub(crate) SmallVec<[Option<Output>; 3]>);
 
 /// Runs `work` on `arrays`, without the GIL. The first array is always there.
 pub(crate) fn run<'py, R: Into<Outputs>>(
@@ -50,12 +54,18 @@ pub(crate) fn run<'py, R: Into<Outputs>>(
     work: impl FnOnce(&[TensorView<'_>], &Call<'_>) -> Result<R> + Send,
 ) -> PyResult<Py<PyAny>> {
     let (like, py) = (arrays[0], arrays[0].py());
-    let inputs = arrays.iter().map(|array| bridge.import(array)).collect::<PyResult<_>>()?;
+    let mut inputs = Inputs::new();
+    for array in arrays {
+        // SAFETY: the caller holds it. Only our own stream keeps inputs longer, and a framework
+        // that works there has no exchange table, so its capsules hold them.
+        inputs.push(unsafe { bridge.import(array) }?);
+    }
     let (call, Outputs(outputs)) =
         queue(bridge, like, inputs, |x, call| Ok(work(x, call)?.into()))?;
-    let deliver = |output: Option<Output>| output.map(|output| call.deliver(output, like));
-    let results = outputs.into_iter().map(|output| deliver(output).transpose());
-    let mut results = results.collect::<PyResult<Vec<_>>>()?;
+    let mut results = SmallVec::<[_; 3]>::new();
+    for output in outputs {
+        results.push(output.map(|output| call.deliver(output, like)).transpose()?);
+    }
     warnings::issue(py)?;
     if results.len() == 1 {
         results.remove(0).into_py_any(py)
@@ -68,7 +78,7 @@ pub(crate) fn run<'py, R: Into<Outputs>>(
 pub(crate) fn queue<'a, R: Send>(
     bridge: &'a Bridge,
     like: &Bound<'_, PyAny>,
-    inputs: Vec<Imported>,
+    inputs: Inputs,
     work: impl FnOnce(&[TensorView<'_>], &Call<'_>) -> Result<R> + Send,
 ) -> PyResult<(Call<'a>, R)> {
     let py = like.py();
@@ -139,14 +149,20 @@ impl<'a> Call<'a> {
             return work(&views.collect::<Result<Vec<_>>>()?);
         }
 
-        // SAFETY: exporting ordered the stream behind each input. A framework that lends it frees
-        // them in that order, and on our own `queue` holds them.
-        let views = inputs.iter().map(|input| unsafe { input.view(stream) });
-        let mut views = views.collect::<Result<Vec<_>>>()?;
+        let mut views = SmallVec::<[_; 3]>::new();
+        for input in inputs {
+            // SAFETY: exporting ordered the stream behind each input. A framework that lends it
+            // frees them in that order, and on our own `queue` holds them.
+            views.push(unsafe { input.view(stream) }?);
+        }
+        if inputs.iter().all(|input| input.reversed.is_empty()) {
+            return work(&views);
+        }
         let backwards = inputs.iter().enumerate().filter(|(_, input)| !input.reversed.is_empty());
         let flipped = backwards
             .map(|(at, input)| Ok((at, ops::flip(&views[at], &input.reversed, stream)?)))
             .collect::<Result<Vec<_>>>()?;
+        let mut views = views.into_vec();
         for (at, copy) in &flipped {
             views[*at] = copy.view();
         }
@@ -159,7 +175,7 @@ impl<'a> Call<'a> {
             (Output::Framework { array, .. }, _) => Ok(array),
             (Output::Own(tensor), Route::Own(own)) => {
                 let exported =
-                    Exported::on_device(self.place, Lent::new(tensor, own), self.record(py)?);
+                    Exported::on_device(self.place, Lent::new(*tensor, own), self.record(py)?);
                 self.bridge.wrap(py, exported, Some(like))
             }
             (Output::Own(tensor), _) => {
@@ -206,7 +222,10 @@ impl Allocate for Call<'_> {
 
     fn allocate(&self, dtype: DType, sizes: &[usize]) -> Result<Output> {
         let Route::Loan(loan) = &self.route else {
-            return self.stream().allocate(dtype, sizes).map(Output::Own);
+            return self
+                .stream()
+                .allocate(dtype, sizes)
+                .map(|tensor| Output::Own(Box::new(tensor)));
         };
         let (array, address) = call_back(|py| loan.empty(py, dtype, sizes))?;
         // SAFETY: the array is new, this large, and freed in the order of the stream.
@@ -220,7 +239,7 @@ impl AsSlice<Dyn> for Output {
     fn as_slice(&self) -> Slice<'_> {
         match self {
             Self::Framework { items, .. } => items.as_slice(),
-            Self::Own(tensor) => tensor.as_slice(),
+            Self::Own(tensor) => Tensor::as_slice(tensor),
         }
     }
 }
@@ -229,25 +248,25 @@ impl AsSliceMut<Dyn> for Output {
     fn as_slice_mut(&mut self) -> SliceMut<'_> {
         match self {
             Self::Framework { items, .. } => items.as_slice_mut(),
-            Self::Own(tensor) => tensor.as_slice_mut(),
+            Self::Own(tensor) => Tensor::as_slice_mut(tensor),
         }
     }
 }
 
 impl From<Output> for Outputs {
     fn from(only: Output) -> Self {
-        Self(vec![Some(only)])
+        Self(smallvec![Some(only)])
     }
 }
 
 impl From<(Output, Output)> for Outputs {
     fn from((values, indices): (Output, Output)) -> Self {
-        Self(vec![Some(values), Some(indices)])
+        Self(smallvec![Some(values), Some(indices)])
     }
 }
 
 impl From<ops::Uniques<Output>> for Outputs {
     fn from(found: ops::Uniques<Output>) -> Self {
-        Self(vec![Some(found.values), found.inverse, found.counts])
+        Self(smallvec![Some(found.values), found.inverse, found.counts])
     }
 }

@@ -1,67 +1,23 @@
 //! The calls. Each takes the arguments of its operator in `torch.ops.warpwave`, in that order.
 
-use pyo3::exceptions::{PyOverflowError, PyRuntimeError, PyTypeError, PyValueError};
+use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
-use pyo3::types::{PyBool, PyFloat, PyInt, PyTuple};
+use smallvec::SmallVec;
 use warpwave::tensor::ops::{self, Reduction, SearchSorted, Unique};
-use warpwave::tensor::{Allocate, Tensor, TensorView};
-use warpwave::{DType, Dyn, Error, Kind, Result, Stream, bf16, f16, prims};
+use warpwave::tensor::{TensorDesc, TensorView};
+use warpwave::{DType, Error, Result};
 
+use crate::arguments::{Array, Dims, Int, Number, Results, count};
 use crate::bridge::Bridge;
 use crate::call::run;
 use crate::dtypes::DTypeArgument;
 use crate::errors::exception;
-
-pub(crate) type Array<'py> = Bound<'py, PyAny>;
-pub(crate) type Results = PyResult<Py<PyAny>>;
-
-/// An integer argument. As in PyTorch, a bool is none.
-#[derive(Clone, Copy)]
-pub(crate) struct Int(isize);
-
-impl FromPyObject<'_, '_> for Int {
-    type Error = PyErr;
-
-    fn extract(number: Borrowed<'_, '_, PyAny>) -> PyResult<Self> {
-        if number.is_instance_of::<PyBool>() {
-            return Err(PyTypeError::new_err("expected an int, but got a bool"));
-        }
-        number.extract().map(Self).map_err(|error: PyErr| {
-            if error.is_instance_of::<PyOverflowError>(number.py()) {
-                return PyValueError::new_err(format!("{} does not fit 64 bits", &*number));
-            }
-            error
-        })
-    }
-}
-
-fn count(name: &str, Int(value): Int) -> PyResult<usize> {
-    let refuse = |_| PyRuntimeError::new_err(format!("{name} is {value}, but cannot be negative"));
-    value.try_into().map_err(refuse)
-}
 
 /// The input of a call that PyTorch refuses bools for.
 fn numbers<'a, 'b>(input: &'a TensorView<'b>) -> Result<&'a TensorView<'b>> {
     match input.desc().dtype() {
         found @ DType::Bool => Err(Error::wrong_type("the input", found, "a number")),
         _ => Ok(input),
-    }
-}
-
-/// The dimensions of a reduction: one, several, or `None` for all.
-pub(crate) struct Dims(Vec<isize>);
-
-impl FromPyObject<'_, '_> for Dims {
-    type Error = PyErr;
-
-    fn extract(dims: Borrowed<'_, '_, PyAny>) -> PyResult<Self> {
-        if dims.is_none() {
-            return Ok(Self(Vec::new()));
-        }
-        let is_one = dims.is_instance_of::<PyInt>()
-            || (!dims.is_instance_of::<PyTuple>() && dims.hasattr("__index__")?);
-        let dims: Vec<Int> = if is_one { vec![dims.extract()?] } else { dims.extract()? };
-        Ok(Self(dims.into_iter().map(|dim| dim.0).collect()))
     }
 }
 
@@ -206,47 +162,6 @@ pub(crate) fn nonzero(bridge: &Bridge, input: &Array<'_>) -> Results {
     run(bridge, &[input], |x, out| ops::nonzero(&x[0], out))
 }
 
-/// A Python number that is searched for.
-#[derive(Clone, Copy)]
-enum Number {
-    Int(i128),
-    Float(f64),
-}
-
-impl Number {
-    fn of(object: &Bound<'_, PyAny>) -> PyResult<Option<Self>> {
-        Ok(if object.is_instance_of::<PyInt>() {
-            Some(Self::Int(object.extract()?))
-        } else {
-            object.cast::<PyFloat>().ok().map(|float| Self::Float(float.value()))
-        })
-    }
-
-    /// The number in the type in which PyTorch compares it with a sequence of `dtype`.
-    #[expect(clippy::cast_possible_truncation, reason = "it rounds and wraps as PyTorch does")]
-    fn beside(self, dtype: DType) -> Dyn {
-        let float = match (self, dtype.kind()) {
-            (Self::Float(value), _) => value,
-            (Self::Int(value), Kind::Float) => value as f64,
-            (Self::Int(value), Kind::Bool) => return (value as i64).into(),
-            (Self::Int(value), _) => return Dyn::from_bits(dtype, value as u64),
-        };
-        match dtype {
-            DType::F16 => f16::from_f64(float).into(),
-            DType::BF16 => bf16::from_f64(float).into(),
-            DType::F64 => float.into(),
-            _ => (float as f32).into(),
-        }
-    }
-
-    fn to_tensor(self, stream: &Stream, beside: DType) -> Result<Tensor> {
-        let value = self.beside(beside);
-        let mut tensor = stream.allocate(value.dtype(), &[])?;
-        prims::fill(&mut tensor, value)?;
-        Ok(tensor)
-    }
-}
-
 #[pyfunction]
 pub(crate) fn searchsorted<'py>(
     bridge: &Bridge,
@@ -259,14 +174,13 @@ pub(crate) fn searchsorted<'py>(
     let number = Number::of(input)?;
     let arrays = [Some(sorted_sequence), number.is_none().then_some(input), sorter];
     let has_sorter = sorter.is_some();
-    run(bridge, &arrays.into_iter().flatten().collect::<Vec<_>>(), |x, out| {
+    run(bridge, &arrays.into_iter().flatten().collect::<SmallVec<[_; 3]>>(), |x, out| {
         let options = SearchSorted::new()
             .right(right)
             .out_int32(out_int32)
             .sorter(x.last().filter(|_| has_sorter).cloned());
         let Some(number) = number else { return ops::searchsorted(&x[0], &x[1], options, out) };
-        let value = number.to_tensor(out.stream(), x[0].desc().dtype())?;
-        ops::searchsorted(&x[0], &value.view(), options, out)
+        ops::searchsorted_value(&x[0], number.beside(x[0].desc().dtype()), options, out)
     })
 }
 
@@ -304,15 +218,41 @@ pub(crate) fn segmented_sort<'py>(
 }
 
 #[pyfunction]
+#[expect(clippy::too_many_arguments, reason = "they are PyTorch's")]
 pub(crate) fn segment_reduce<'py>(
     bridge: &Bridge,
-    input: &Array<'py>,
+    data: &Array<'py>,
     reduce: &str,
-    offsets: &Array<'py>,
+    lengths: Option<&Array<'py>>,
+    offsets: Option<&Array<'py>>,
+    axis: Int,
+    trusts_lengths: bool,
     initial: Option<f64>,
 ) -> Results {
     let reduction: Reduction = reduce.parse().map_err(exception)?;
-    run(bridge, &[input, offsets], |x, out| {
-        ops::segment_reduce(&x[0], reduction, &x[1], initial, out)
+    // As in PyTorch, offsets win if both are given.
+    let missing = || PyRuntimeError::new_err("segment_reduce needs either lengths or offsets");
+    let (segments, are_offsets) = (offsets.or(lengths).ok_or_else(missing)?, offsets.is_some());
+    run(bridge, &[data, segments], |x, out| {
+        let len = segmented_len(x[0].desc(), axis.0, x[1].desc())?;
+        if are_offsets {
+            return ops::segment_reduce(&x[0], reduction, &x[1], initial, out);
+        }
+        let total = (!trusts_lengths).then_some(len);
+        let offsets = ops::offsets_from_lengths(&x[1], total, out.stream())?;
+        ops::segment_reduce(&x[0], reduction, &offsets.view(), initial, out)
     })
+}
+
+/// The size of `data` along `axis`, which must be the last dimension of `segments`.
+fn segmented_len(data: &TensorDesc, axis: isize, segments: &TensorDesc) -> Result<usize> {
+    let dim =
+        if axis < 0 { data.rank().checked_add_signed(axis) } else { Some(axis.unsigned_abs()) };
+    match dim.filter(|&dim| dim < data.rank()) {
+        None => Err(Error::Dim(format!("{data} has no axis {axis}"))),
+        Some(dim) if dim + 1 == segments.rank() => Ok(data.sizes()[dim]),
+        Some(_) => Err(Error::Invalid(format!(
+            "axis {axis} must be the last dimension of the lengths or offsets, which are {segments}"
+        ))),
+    }
 }

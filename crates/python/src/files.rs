@@ -5,13 +5,14 @@ use std::path::PathBuf;
 
 use pyo3::exceptions::{PyOSError, PyValueError};
 use pyo3::prelude::*;
+use smallvec::smallvec;
 use warpwave::DType;
 use warpwave::tensor::io::{self, GlobalScale, HostTensor};
 use warpwave::tensor::{QuantizedDesc, TensorDesc};
 
+use crate::arguments::{Array, Sizes};
 use crate::bridge::Bridge;
 use crate::call::{host_array, queue};
-use crate::calls::Array;
 use crate::dlpack::{Place, gather};
 use crate::errors::{exception, value_error};
 use crate::quant::byte_sizes;
@@ -94,12 +95,13 @@ impl Reader {
 
 /// An array's bytes on the host, and what they are.
 fn fetch(bridge: &Bridge, array: &Array<'_>) -> PyResult<(TensorDesc, Vec<u8>)> {
-    let (py, input) = (array.py(), bridge.import(array)?);
+    // SAFETY: the caller holds the array.
+    let (py, input) = (array.py(), unsafe { bridge.import(array) }?);
     if input.place == Place::Host {
         let copy = || input.host_bytes().map(|(desc, bytes)| (desc, bytes.into_owned()));
         return py.detach(copy).map_err(exception);
     }
-    let download = queue(bridge, array, vec![input], |x, _| {
+    let download = queue(bridge, array, smallvec![input], |x, _| {
         Ok((x[0].desc().clone(), x[0].storage().to_bytes()?))
     });
     Ok(download?.1)
@@ -140,7 +142,7 @@ impl Writer {
         &mut self,
         bridge: &Bound<'_, Bridge>,
         name: &str,
-        desc: (String, Vec<usize>),
+        desc: (String, Sizes),
         parts: Vec<Array<'_>>,
         reciprocal: Option<f32>,
     ) -> PyResult<()> {

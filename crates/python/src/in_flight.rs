@@ -10,7 +10,7 @@ use pyo3::prelude::*;
 use warpwave::tensor::Tensor;
 use warpwave::{Event, Stream};
 
-use crate::dlpack::Imported;
+use crate::call::Inputs;
 
 /// Waiting for an event would spin, and would take the stream's fault away from the user.
 const POLL_INTERVAL: Duration = Duration::from_micros(500);
@@ -20,12 +20,12 @@ pub(crate) struct OwnStream {
     pub(crate) stream: Stream,
     /// Results that their framework has let go of, although its queued work may still read them.
     returned: Mutex<Vec<Tensor>>,
-    holder: Sender<(Arc<Event>, Vec<Imported>)>,
+    holder: Sender<(Arc<Event>, Inputs)>,
 }
 
 impl OwnStream {
     pub(crate) fn new(stream: Stream) -> PyResult<Self> {
-        let (holder, held) = mpsc::channel::<(Arc<Event>, Vec<Imported>)>();
+        let (holder, held) = mpsc::channel::<(Arc<Event>, Inputs)>();
         thread::Builder::new().name("warpwave".to_owned()).spawn(move || {
             for (read, inputs) in held {
                 while read.is_complete() == Ok(false) {
@@ -40,7 +40,7 @@ impl OwnStream {
     }
 
     /// Keeps `inputs` from their framework's allocator until `read` is complete.
-    pub(crate) fn hold(&self, inputs: Vec<Imported>, read: Arc<Event>) {
+    pub(crate) fn hold(&self, inputs: Inputs, read: Arc<Event>) {
         // The thread never ends, as its sender is never dropped.
         let _never_fails = self.holder.send((read, inputs));
     }

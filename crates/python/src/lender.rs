@@ -11,11 +11,11 @@ use pyo3::types::PyTuple;
 use warpwave::{Allocator, DType, DevicePtr, Error, MemoryKind, RawStream, Stream};
 
 use crate::devices::Opened;
-use crate::dlpack::Place;
+use crate::dlpack::{Exchange, Place};
 use crate::dtypes;
 use crate::errors::call_back;
 
-/// The functions of a `Lender` in `_frameworks.py`, which describes them.
+/// The functions of a `Lender` in `_frameworks/base.py`, which describes them.
 #[derive(FromPyObject)]
 struct Functions {
     enter: Py<PyAny>,
@@ -30,6 +30,7 @@ struct Functions {
 
 pub(crate) struct Lender {
     functions: Arc<Functions>,
+    exchange: Option<Exchange>,
     /// The framework's object for each of [`DType::ALL`].
     dtypes: Vec<PyOnceLock<Py<PyAny>>>,
     /// By GPU and handle.
@@ -50,9 +51,10 @@ struct Entered<'a> {
 }
 
 impl Lender {
-    pub(crate) fn new(functions: &Bound<'_, PyAny>) -> PyResult<Self> {
+    pub(crate) fn new(functions: &Bound<'_, PyAny>, exchange: Option<Exchange>) -> PyResult<Self> {
         Ok(Self {
             functions: Arc::new(functions.extract()?),
+            exchange,
             dtypes: DType::ALL.iter().map(|_| PyOnceLock::new()).collect(),
             adopted: Mutex::default(),
         })
@@ -63,7 +65,10 @@ impl Lender {
         let functions = &*self.functions;
         let previous: i32 = functions.enter.bind(py).call1((gpu,))?.extract()?;
         let _entered = Entered { functions, previous: (previous != gpu).then_some(previous) };
-        let raw: usize = functions.current_stream.bind(py).call1((gpu,))?.extract()?;
+        let raw = match self.exchange.as_ref().and_then(|table| table.current_stream(py, place)) {
+            Some(raw) => raw,
+            None => functions.current_stream.bind(py).call1((gpu,))?.extract()?,
+        };
         if let Some(&stream) = self.adopted.lock().get(&(gpu, raw)) {
             return Ok(Loan { lender: self, stream, _entered });
         }
@@ -95,7 +100,7 @@ impl Loan<'_> {
         dtype: DType,
         sizes: &[usize],
     ) -> PyResult<(Py<PyAny>, DevicePtr)> {
-        let Lender { functions, dtypes, .. } = self.lender;
+        let Lender { functions, exchange, dtypes, .. } = self.lender;
         let at = DType::ALL.iter().position(|&known| known == dtype);
         let dtype = dtypes[at.expect("a tensor has no custom type")]
             .get_or_try_init(py, || functions.dtype.call1(py, (dtypes::framework_name(dtype),)))?;
@@ -103,7 +108,11 @@ impl Loan<'_> {
             |dim: usize| sizes[dim + 1..].iter().map(|&size| size.max(1)).product::<usize>();
         let strides = PyTuple::new(py, (0..sizes.len()).map(stride))?;
         let array = functions.empty.bind(py).call1((PyTuple::new(py, sizes)?, strides, dtype))?;
-        let address = functions.address.bind(py).call1((&array,))?.extract()?;
+        // SAFETY: the framework has just made it.
+        let address = match exchange.as_ref().and_then(|table| unsafe { table.address(&array) }) {
+            Some(address) => address,
+            None => functions.address.bind(py).call1((&array,))?.extract()?,
+        };
         Ok((array.unbind(), DevicePtr(address)))
     }
 }

@@ -8,6 +8,7 @@
 //! - Work is queued without the GIL. An allocator may take it back while a stream is locked, so
 //!   nothing here touches a stream while holding it.
 
+mod arguments;
 mod bridge;
 mod call;
 mod calls;
@@ -29,17 +30,27 @@ mod native {
     #[pymodule_export]
     use crate::{
         bridge::Bridge,
-        calls::{
-            amax, amin, argmax, argmin, argsort, bincount, cumsum, histc, kthvalue, masked_select,
-            merge, nonzero, searchsorted, segment_reduce, segmented_sort, sort, sum, topk, unique,
-            unique_consecutive,
-        },
         devices::{empty_cache, forget_devices, own_stream, synchronize},
         dlpack::{Exported, retype, shape},
         files::{Reader, Writer},
-        linear::{linear, prepare_weight, prepared_bytes, restore_weight},
-        quant::{block_formats, dequantize, describe, quantize},
+        linear::prepared_bytes,
+        quant::{block_formats, describe},
     };
+
+    /// Each takes a bridge, and then the arguments of its operator in `torch.ops.warpwave`.
+    #[pymodule]
+    mod calls {
+        #[pymodule_export]
+        use crate::{
+            calls::{
+                amax, amin, argmax, argmin, argsort, bincount, cumsum, histc, kthvalue,
+                masked_select, merge, nonzero, searchsorted, segment_reduce, segmented_sort, sort,
+                sum, topk, unique, unique_consecutive,
+            },
+            linear::{linear, prepare_weight, restore_weight},
+            quant::{dequantize, quantize},
+        };
+    }
 
     #[pymodule_init]
     fn init(module: &Bound<'_, PyModule>) -> PyResult<()> {

@@ -1,14 +1,15 @@
 //! Linear layers on prepared weights, which Python holds as arrays of bytes.
 
 use pyo3::prelude::*;
+use smallvec::SmallVec;
 use warpwave::tensor::{
     Allocate, Gemm, PreparedWeight, QuantizedDesc, TensorDesc, TensorView, ops,
 };
 use warpwave::{DType, Error, Result, Slice};
 
+use crate::arguments::{Array, Results, Sizes};
 use crate::bridge::Bridge;
 use crate::call::{Outputs, run};
-use crate::calls::{Array, Results};
 use crate::errors::value_error;
 use crate::quant::{allocate_quantized, with_quantized};
 
@@ -33,7 +34,7 @@ fn adopt<'a>(desc: QuantizedDesc, bytes: &TensorView<'a>) -> Result<PreparedWeig
 }
 
 #[pyfunction]
-pub(crate) fn prepared_bytes(format: &str, shape: Vec<usize>) -> PyResult<usize> {
+pub(crate) fn prepared_bytes(format: &str, shape: Sizes) -> PyResult<usize> {
     Ok(describe(format, &shape)?.1)
 }
 
@@ -44,10 +45,10 @@ pub(crate) fn prepare_weight<'py>(
     scales: &Array<'py>,
     global_scale: Option<&Array<'py>>,
     format: &str,
-    shape: Vec<usize>,
+    shape: Sizes,
 ) -> Results {
     let (desc, len) = describe(format, &shape)?;
-    let arrays: Vec<_> = [data, scales].into_iter().chain(global_scale).collect();
+    let arrays: SmallVec<[_; 3]> = [data, scales].into_iter().chain(global_scale).collect();
     run(bridge, &arrays, |parts, out| {
         with_quantized(desc, parts, |weight| {
             let mut bytes = out.allocate(DType::U8, &[len])?;
@@ -63,7 +64,7 @@ pub(crate) fn restore_weight(
     bridge: &Bridge,
     weight: &Array<'_>,
     format: &str,
-    shape: Vec<usize>,
+    shape: Sizes,
 ) -> Results {
     let (desc, _) = describe(format, &shape)?;
     run(bridge, &[weight], |bytes, out| {
@@ -81,11 +82,11 @@ pub(crate) fn linear<'py>(
     weight: &Array<'py>,
     bias: Option<&Array<'py>>,
     format: &str,
-    shape: Vec<usize>,
+    shape: Sizes,
 ) -> Results {
     let (desc, _) = describe(format, &shape)?;
     let (n, k) = (shape[0], shape[1]);
-    let arrays: Vec<_> = [x, weight].into_iter().chain(bias).collect();
+    let arrays: SmallVec<[_; 3]> = [x, weight].into_iter().chain(bias).collect();
     run(bridge, &arrays, |arrays, out| {
         let (x, weight, bias) = (&arrays[0], adopt(desc, &arrays[1])?, arrays.get(2));
         let leading = leading_sizes(x.desc(), k)?;
@@ -119,12 +120,12 @@ pub(crate) fn linear<'py>(
 fn leading_sizes(x: &TensorDesc, in_features: usize) -> Result<&[usize]> {
     if !matches!(x.dtype(), DType::BF16 | DType::F16) {
         let expected = "bf16 or f16; cast it to one of them";
-        return Err(Error::wrong_type("x", x.dtype(), expected));
+        return Err(Error::wrong_type("the input", x.dtype(), expected));
     }
     match x.sizes() {
         [leading @ .., last] if *last == in_features => Ok(leading),
         _ => Err(Error::Invalid(format!(
-            "x is {x}, but its last size must be the weight's in_features, {in_features}"
+            "the input is {x}, but its last size must be the weight's in_features, {in_features}"
         ))),
     }
 }

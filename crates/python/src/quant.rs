@@ -3,14 +3,16 @@
 use std::collections::BTreeMap;
 
 use pyo3::prelude::*;
+use smallvec::{SmallVec, smallvec};
 use warpwave::tensor::{
     Allocate, BlockFormat, Quantize, QuantizedDesc, QuantizedTensor, TensorDesc, TensorView, ops,
 };
 use warpwave::{DType, Result, Slice};
 
+use crate::arguments::{Array, Results, Sizes};
 use crate::bridge::Bridge;
 use crate::call::{Call, Output, Outputs, run};
-use crate::calls::{Array, Results};
+use crate::dlpack::PerDim;
 use crate::dtypes::{self, DTypeArgument};
 use crate::errors::{exception, value_error};
 
@@ -18,18 +20,13 @@ use crate::errors::{exception, value_error};
 #[pyfunction]
 pub(crate) fn describe(
     dtype: &str,
-    shape: Vec<isize>,
-    strides: Option<Vec<isize>>,
+    shape: Sizes,
+    strides: Option<Sizes>,
 ) -> PyResult<(&'static str, Vec<usize>, usize, f64)> {
-    let unsigned = |name, numbers: &[isize]| {
-        let converted = numbers.iter().map(|&number| usize::try_from(number));
-        let refuse = |_| value_error(format!("the {name} {numbers:?} cannot be negative"));
-        converted.collect::<Result<Vec<_>, _>>().map_err(refuse)
-    };
-    let (dtype, sizes) = (dtypes::parse(dtype).map_err(value_error)?, unsigned("sizes", &shape)?);
+    let dtype = dtypes::parse(dtype).map_err(value_error)?;
     let desc = match strides {
-        None => TensorDesc::row_major(dtype, &sizes),
-        Some(strides) => TensorDesc::strided(dtype, &sizes, &unsigned("strides", &strides)?, 0),
+        None => TensorDesc::row_major(dtype, &shape),
+        Some(strides) => TensorDesc::strided(dtype, &shape, &strides, 0),
     };
     let desc = desc.map_err(value_error)?;
     Ok((dtype.name(), desc.strides().to_vec(), desc.allocated_bytes(), dtype.element_bytes()))
@@ -45,13 +42,13 @@ pub(crate) fn block_formats() -> BTreeMap<&'static str, (u32, usize, bool)> {
 }
 
 /// The sizes of a row-major tensor as an array of bytes. It is flat if rows do not end on a byte.
-pub(crate) fn byte_sizes(desc: &TensorDesc) -> Vec<usize> {
+pub(crate) fn byte_sizes(desc: &TensorDesc) -> PerDim {
     let bits = desc.dtype().bits() as usize;
     match desc.sizes().split_last() {
         Some((last, outer)) if last.saturating_mul(bits).is_multiple_of(8) => {
-            [outer, &[last * bits / 8]].concat()
+            outer.iter().copied().chain([last * bits / 8]).collect()
         }
-        _ => vec![desc.allocated_bytes()],
+        _ => smallvec![desc.allocated_bytes()],
     }
 }
 
@@ -87,7 +84,7 @@ pub(crate) fn allocate_quantized(
 impl From<QuantizedTensor<Output>> for Outputs {
     fn from(quantized: QuantizedTensor<Output>) -> Self {
         let (_, data, scales, global_scale) = quantized.into_parts();
-        Self(vec![Some(data), Some(scales), global_scale])
+        Self(smallvec![Some(data), Some(scales), global_scale])
     }
 }
 
@@ -119,12 +116,12 @@ pub(crate) fn dequantize<'py>(
     scales: &Array<'py>,
     global_scale: Option<&Array<'py>>,
     format: &str,
-    shape: Vec<usize>,
+    shape: Sizes,
     dtype: Option<DTypeArgument>,
 ) -> Results {
     let desc =
         QuantizedDesc::new(format.parse().map_err(value_error)?, &shape).map_err(exception)?;
-    let arrays: Vec<_> = [data, scales].into_iter().chain(global_scale).collect();
+    let arrays: SmallVec<[_; 3]> = [data, scales].into_iter().chain(global_scale).collect();
     run(bridge, &arrays, |parts, out| {
         with_quantized(desc, parts, |quantized| {
             let mut values = out.allocate(dtype.map_or(DType::F32, |dtype| dtype.0), &shape)?;

@@ -30,8 +30,8 @@ pub(crate) fn install() {
 
 /// Issues what has been logged. It fails where the user has turned warnings into errors.
 pub(crate) fn issue(py: Python<'_>) -> PyResult<()> {
-    // The public function and its framework's `call` lie between here and the user.
-    const STACK_LEVEL: i32 = 3;
+    // The public function lies between here and the user.
+    const STACK_LEVEL: i32 = 2;
     let messages = std::mem::take(&mut *PENDING.0.lock());
     messages.into_iter().try_for_each(|message| {
         PyErr::warn(py, &py.get_type::<PyRuntimeWarning>(), &CString::new(message)?, STACK_LEVEL)

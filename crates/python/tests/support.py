@@ -1,7 +1,5 @@
 """Test data, and comparisons with PyTorch on the CPU."""
 
-import contextlib
-import gc
 import os
 import subprocess
 import sys
@@ -26,19 +24,6 @@ def small(*shape, dtype=torch.float32):
 def distinct(*shape, dtype=torch.float32):
     """Values without ties, for the calls whose ties PyTorch leaves open."""
     return torch.randperm(torch.Size(shape).numel()).sub(7).to(dtype).view(shape)
-
-
-@contextlib.contextmanager
-def capturing(graph, **options):
-    """Captures into `graph` as docs/python.md advises, since earlier tests may have used JAX.
-    A call that is not allowed still ruins the capture if this thread makes it."""
-    gc.collect()
-    gc.disable()
-    try:
-        with torch.cuda.graph(graph, capture_error_mode="thread_local", **options):
-            yield
-    finally:
-        gc.enable()
 
 
 def on_device(tensor):

@@ -105,6 +105,8 @@ def test_searchsorted():
     compare("searchsorted", ordered[0], values, right=True, out_int32=True)
     compare("searchsorted", ordered, values, side="right")
     compare("searchsorted", rows, values, sorter=sorter)
+    compare("searchsorted", rows[0], 2.5, sorter=sorter[0])
+    compare("searchsorted", ordered[0, ::3], 1, out_int32=True)
     for number in (2, 2.5, -100):
         compare("searchsorted", ordered[0], number)
         compare("searchsorted", ordered[0].long(), number, right=True)
@@ -193,12 +195,41 @@ def test_segment_reduce(reduce):
     compare("segment_reduce", small(3, 7).T, reduce, offsets=offsets, initial=2)
 
 
+@pytest.mark.parametrize("reduce", ["sum", "max"])
+def test_segment_reduce_by_lengths_and_in_batches(reduce):
+    lengths = torch.tensor([[4, 0, 2, 1], [1, 3, 3, 0]])
+    compare("segment_reduce", data=small(7), reduce=reduce, lengths=lengths[0])
+    compare("segment_reduce", small(9, 2), reduce, lengths=lengths[1], unsafe=True)
+    compare("segment_reduce", small(2, 7), reduce, lengths=lengths, axis=-1)
+    offsets = torch.nn.functional.pad(lengths.cumsum(1), (1, 0))
+    compare("segment_reduce", small(3, 7, 2).permute(2, 1, 0), reduce, offsets=offsets, axis=1)
+
+
+def test_numpys_names_for_arguments():
+    x = distinct(3, 5)
+    for name, *arguments in [("sort",), ("argsort",), ("topk", 2), ("cumsum",)]:
+        compare(name, x, *arguments, axis=0)
+    for name, *arguments in [
+        ("kthvalue", 2),
+        ("sum",),
+        ("amin",),
+        ("amax",),
+        ("argmin",),
+        ("argmax",),
+    ]:
+        compare(name, x, *arguments, axis=0, keepdims=True)
+    compare("sum", x, axis=None)
+    compare("amax", x, axis=(0, 1), keepdim=True)
+
+
 def test_out_is_resized_and_returned():
     x = on_device(small(3, 5))
     out = (x.new_empty(0), x.new_empty(0, dtype=torch.int64))
     found = warpwave.sort(x, out=out)
     assert found.values is out[0] and found.indices is out[1]
     assert_same(out, tuple(torch.sort(x, stable=True)))
+    assert warpwave.argsort(x, 0, out=out[1]) is out[1]
+    assert_same(out[1], x.argsort(dim=0, stable=True))
     total = x.new_empty(5, dtype=torch.float64)
     assert warpwave.sum(x, 0, out=total) is total
     assert_same(total, x.sum(0).double())

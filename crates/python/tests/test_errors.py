@@ -15,7 +15,10 @@ WRONG_CALLS = [
     "sort(x, True)",
     "sort(x, 0, 'yes')",
     "sort(x.cfloat())",
-    "sort(x.to_sparse())",
+    "sort(x, axis=None)",
+    "sort(x, 0, axis=1)",
+    "sum(x, 0, True, keepdims=True)",
+    "sum(x, range(2))",
     "sort(x, out=(x.clone(), x.clone()))",
     "sort(x, out=x)",
     "sort(tracked, 2)",
@@ -57,6 +60,10 @@ WRONG_CALLS = [
     "histc(x, 0)",
     "histc(x, 4, 2, 1)",
     "segment_reduce(x, 'median', offsets=ids)",
+    "segment_reduce(x, 'sum')",
+    "segment_reduce(x, 'sum', offsets=ids, axis=1)",
+    "segment_reduce(x, 'sum', offsets=ids, axis=2)",
+    "segment_reduce(x, 'sum', lengths=x[0])",
 ]
 
 
@@ -73,6 +80,25 @@ def test_the_exception_is_pytorchs(call):
     wanted = RuntimeError if expected.type is NotImplementedError else expected.type
     with pytest.raises(wanted):
         attempt(warpwave, DEVICE)
+
+
+@pytest.mark.filterwarnings("ignore:.*(beta|prototype|deprecated)")
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda x: x.to_sparse(),
+        lambda x: x.to_sparse_csr(),
+        lambda x: x.to_sparse().requires_grad_(),
+        lambda x: torch.nested.nested_tensor(list(x)),
+    ],
+)
+def test_other_layouts_are_not_implemented(make):
+    x = make(on_device(small(3, 4)))
+    # For some it is the subclass.
+    with pytest.raises(RuntimeError):
+        torch.sort(x)
+    with pytest.raises(NotImplementedError):
+        warpwave.sort(x)
 
 
 def test_bad_offsets_are_reported_once():

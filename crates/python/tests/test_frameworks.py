@@ -1,9 +1,11 @@
 """Every call with NumPy's, CuPy's and JAX's arrays, against NumPy."""
 
 import gc
+import time
 
 import numpy as np
 import pytest
+import torch
 from numpy.testing import assert_array_equal
 from support import DEVICE
 
@@ -158,6 +160,30 @@ def test_jax_arrays_outlive_the_work_on_them():
         values = ww.sort(jax.numpy.arange(size, 0, -1, dtype="float32") + step).values
         ends.append(late_ends(values))
         del values
+    # JAX unloads a collected function, which would ruin a later test's capture.
+    del late_ends
     gc.collect()
     assert [end.tolist() for end in ends] == [[1 + step, size + step] for step in range(12)]
     ww.empty_cache()
+
+
+@pytest.mark.gpu
+def test_jax_arrays_are_let_go_of_without_ruining_a_capture():
+    to, x, graph = jax_maker("gpu"), torch.ones(8, device=DEVICE), torch.cuda.CUDAGraph()
+    garbage = [ww.sort(to(X))]
+    garbage.append(garbage)
+    large = to(np.ones(1 << 24, "f"))
+    ww.sort(large)
+    torch.cuda.synchronize()
+    with torch.cuda.stream(torch.cuda.Stream()):
+        # Inputs are still held, and their events polled, when the capture begins.
+        for _ in range(20):
+            ww.sort(large)
+        graph.capture_begin(capture_error_mode="global")
+        del garbage, large
+        gc.collect()
+        time.sleep(0.2)
+        total = ww.sum(x)
+        graph.capture_end()
+    graph.replay()
+    assert total == 8

@@ -9,11 +9,12 @@ from pathlib import Path
 import numpy
 import pytest
 import torch
-from support import DEVICE, assert_same, capturing
+from support import DEVICE, assert_same
 from torch.fx.experimental.proxy_tensor import make_fx
 
 import warpwave
 from warpwave import PreparedWeight, linear
+from warpwave._torch import FRAMEWORK
 from warpwave.nn import QuantizedLinear
 
 FORMATS = ["mxfp4", "mxfp6_e2m3", "mxfp6_e3m2", "mxfp8_e4m3", "mxfp8_e5m2", "nvfp4"]
@@ -87,9 +88,9 @@ def test_other_arrays(name):
 
 
 def test_a_weight_is_prepared_once_until_it_changes(monkeypatch):
-    calls, prepare = [], warpwave._native.prepare_weight
+    calls, prepare = [], FRAMEWORK.direct.prepare_weight
     monkeypatch.setattr(
-        warpwave._native, "prepare_weight", lambda *args: calls.append(args) or prepare(*args)
+        FRAMEWORK.direct, "prepare_weight", lambda *args: calls.append(args) or prepare(*args)
     )
     x, w = normal(2, K), weight()
     size = len(pickle.dumps(w))
@@ -250,7 +251,7 @@ def test_compiles_whole_with_dynamic_sizes_and_gradients():
 def test_replays_in_a_cuda_graph(rows):
     x, w, other = normal(rows, 2880), weight(n=520, k=2880), weight(n=520, k=2880)
     packed, graph = QuantizedLinear.from_quantized(w), torch.cuda.CUDAGraph()
-    with capturing(graph):
+    with torch.cuda.graph(graph):
         direct, of_layer = linear(x, w), packed(x)
     # Nothing that was captured has run yet.
     assert_product(linear(x, w), x, w)

@@ -3,7 +3,7 @@
 import numpy
 import pytest
 import torch
-from support import DEVICE, assert_same, capturing, distinct, on_device, small
+from support import DEVICE, assert_same, distinct, on_device, small
 from torch.fx.experimental.proxy_tensor import make_fx
 
 import warpwave
@@ -58,7 +58,10 @@ SAMPLES = {
     "histc": lambda: [(plain(9), 4, -2, 2)],
     "merge": lambda: [(ascending(5), ascending(3))],
     "segmented_sort": lambda: [(tracked(9), 3 * ascending(4, torch.int64))],
-    "segment_reduce": lambda: [(plain(9, 2), "sum", 3 * ascending(4, torch.int64))],
+    "segment_reduce": lambda: [
+        (plain(9, 2), "sum", None, 3 * ascending(4, torch.int64)),
+        (plain(1, 6), "sum", ascending(4, torch.int64)[None], None, 1),
+    ],
     "quantize": lambda: [(plain(2, 40), "mxfp4"), (plain(2, 20), "nvfp4")],
     "dequantize": lambda: [nvfp4_parts()],
     "prepare_weight": lambda: [weight_parts()],
@@ -139,6 +142,8 @@ def fixed_size_calls(x):
         *(warpwave.histc(x, 4), warpwave.merge(row.detach(), row.detach())),
         *warpwave.segmented_sort(x[1], offsets, True),
         warpwave.segment_reduce(x.detach(), "max", offsets=offsets),
+        warpwave.segment_reduce(x.detach(), "max", lengths=offsets // 2, unsafe=True),
+        warpwave.sum(x, axis=0, keepdims=True),
         *(warpwave.quantize(x, format).dequantize() for format in ("mxfp4", "nvfp4")),
     )
 
@@ -181,7 +186,7 @@ def test_inductor_compiles_the_calls_and_their_gradients():
 def test_fixed_size_calls_replay_in_a_cuda_graph(columns):
     x, graph = plain(4, columns), torch.cuda.CUDAGraph()
     # The stream, and with luck the kernels, are first used inside the capture.
-    with capturing(graph, stream=torch.cuda.Stream()):
+    with torch.cuda.graph(graph, stream=torch.cuda.Stream()):
         results = fixed_size_calls(x)
     for _ in range(3):
         x.copy_(plain(4, columns))

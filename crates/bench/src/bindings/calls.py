@@ -55,14 +55,15 @@ def device_seconds(call: Callable[[], Any], options: argparse.Namespace) -> floa
     import torch
 
     eviction = torch.empty(options.eviction_bytes, dtype=torch.uint8, device="cuda")
-    spans = []
-    for _ in range(options.warm_up_runs + options.timed_runs):
-        start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+    # Looking the stream up for each event would cost the host as much as a call, and the device
+    # would wait for that between the events.
+    stream, runs = torch.cuda.current_stream(), options.warm_up_runs + options.timed_runs
+    spans = [[torch.cuda.Event(enable_timing=True) for _ in range(2)] for _ in range(runs)]
+    for start, end in spans:
         eviction.zero_()
-        start.record()
+        start.record(stream)
         call()
-        end.record()
-        spans.append((start, end))
+        end.record(stream)
     torch.cuda.synchronize()
     milliseconds = [start.elapsed_time(end) for start, end in spans[options.warm_up_runs :]]
     return float(statistics.median(milliseconds)) / 1e3

@@ -195,5 +195,7 @@ fn along_dims(items: &Buffer) -> Result<()> {
     tensor::ops::sort(&small, 0, false, stream)?;
     tensor::ops::cumsum(&small, 0, None, stream)?;
     tensor::ops::segment_reduce(&small, tensor::ops::Reduction::Sum, &offsets, None, stream)?;
+    tensor::ops::offsets_from_lengths(&offsets, None, stream)?;
+    tensor::ops::searchsorted_value(&offsets, 1i64.into(), Default::default(), stream)?;
     tensor::ops::histc(&view, 10, 0.0, 1.0, items.stream()).map(drop)
 }

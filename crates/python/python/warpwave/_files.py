@@ -31,7 +31,8 @@ def load(
     name = framework or ("torch" if importlib.util.find_spec("torch") else "numpy")
     target = framework_named(name)
     on_host = target if name == "torch" else framework_named("numpy")
-    reader = _native.Reader([path] if isinstance(path, str | os.PathLike) else path)
+    paths = [path] if isinstance(path, str | os.PathLike) else path
+    reader = _native.Reader([os.fspath(shard) for shard in paths])
 
     def read(name: str) -> Any:
         entry = reader.read(on_host.bridge, name)

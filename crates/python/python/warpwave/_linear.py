@@ -30,15 +30,13 @@ class PreparedWeight(Generic[Array]):
             )
         self.format, self.shape = weight.format, weight.shape
         parts = (weight.data, weight.scales, weight.global_scale)
-        self._bytes = framework_of(weight.data).call(
-            "prepare_weight", *parts, self.format, self.shape
-        )
+        calls = framework_of(weight.data).calls(*parts)
+        self._bytes = calls.prepare_weight(*parts, self.format, self.shape)
 
     def restore(self) -> QuantizedTensor[Array]:
         """The tensor that it was made from, bit for bit."""
-        data, scales, global_scale = framework_of(self._bytes).call(
-            "restore_weight", self._bytes, self.format, self.shape
-        )
+        calls = framework_of(self._bytes).calls(self._bytes)
+        data, scales, global_scale = calls.restore_weight(self._bytes, self.format, self.shape)
         global_scale = global_scale if FORMATS[self.format][2] else None
         return QuantizedTensor(self.format, self.shape, data, scales, global_scale)
 
@@ -104,14 +102,14 @@ def _prepared_once(weight: QuantizedTensor[Array]) -> PreparedWeight[Array]:
 
 
 def linear(
-    x: Array, weight: QuantizedTensor[Array] | PreparedWeight[Array], bias: Array | None = None
+    input: Array, weight: QuantizedTensor[Array] | PreparedWeight[Array], bias: Array | None = None
 ) -> Array:
-    """`x @ weight.T + bias`, summed in float32 and given in the type of `x`.
+    """`input @ weight.T + bias`, summed in float32 and given in the type of `input`.
 
-    `x` is bfloat16 or float16, of shape (..., in_features). `bias` has its type or float32. A
+    `input` is bfloat16 or float16, of shape (..., in_features). `bias` has its type or float32. A
     `QuantizedTensor` is prepared by the first call, and keeps that copy for the later ones.
     """
-    framework = framework_of(x)
+    framework = framework_of(input)
     if isinstance(weight, QuantizedTensor):
         weight = _prepared_once(weight)
     elif not isinstance(weight, PreparedWeight):
@@ -119,5 +117,6 @@ def linear(
             "the weight must be a QuantizedTensor or a PreparedWeight, not "
             f"{type(weight).__name__}; make one with warpwave.quantize"
         )
-    y: Array = framework.call("linear", x, weight._bytes, bias, weight.format, weight.shape)
-    return y
+    calls = framework.calls(input, weight._bytes, bias)
+    output: Array = calls.linear(input, weight._bytes, bias, weight.format, weight.shape)
+    return output

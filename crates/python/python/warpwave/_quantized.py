@@ -1,14 +1,13 @@
-"""Descriptors of tensors, and tensors in the block-scaled formats."""
+"""Tensors in the block-scaled formats."""
 
 from __future__ import annotations
 
-import operator
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any, Generic, Literal
 
 from . import _native
-from ._frameworks import Retyped, dtype_name, framework_of
+from ._frameworks import framework_of
+from ._frameworks.base import Retyped
 from ._types import Array, SupportsDLPack
 
 Format = Literal["mxfp4", "mxfp6_e2m3", "mxfp6_e3m2", "mxfp8_e4m3", "mxfp8_e5m2", "nvfp4"]
@@ -17,35 +16,6 @@ ScaleRule = Literal["floor", "rceil", "ceil", "even"]
 # For each: the bits of an element, the length of a block, and whether it has a global scale.
 FORMATS = _native.block_formats()
 _FLOAT4_LANES = {"torch": 2, "jax": 1}
-
-
-@dataclass(frozen=True, init=False)
-class TensorDesc:
-    """The type, sizes and strides of a tensor, and the memory that it takes. It needs no device.
-
-    `dtype` is a name, such as "float4", "float6", "bfloat6" or "f32", or a framework's type.
-    Strides count elements, and are row-major unless given.
-    """
-
-    dtype: str
-    shape: tuple[int, ...]
-    strides: tuple[int, ...]
-    nbytes: int
-    """The bytes from its first element to its last, rounded up."""
-    element_bytes: float
-    """The bytes of one element, such as 0.5 or 0.75."""
-
-    def __init__(
-        self, dtype: Any, shape: Sequence[int], strides: Sequence[int] | None = None
-    ) -> None:
-        name, strides, nbytes, element_bytes = _native.describe(dtype_name(dtype), shape, strides)
-        vars(self).update(
-            dtype=name,
-            shape=tuple(map(operator.index, shape)),
-            strides=tuple(strides),
-            nbytes=nbytes,
-            element_bytes=element_bytes,
-        )
 
 
 def _facts(format: str) -> tuple[int, int, bool]:
@@ -113,8 +83,9 @@ class QuantizedTensor(Generic[Array]):
         """The values, as float32 unless `dtype` is float16 or bfloat16."""
         framework = framework_of(self.data)
         dtype = None if dtype is None else framework.dtype(dtype)
-        parts = (self.data, self.scales, self.global_scale)
-        values: Array = framework.call("dequantize", *parts, self.format, self.shape, dtype)
+        data, scales, scale = self.data, self.scales, self.global_scale
+        calls = framework.calls(data, scales, scale)
+        values: Array = calls.dequantize(data, scales, scale, self.format, self.shape, dtype)
         return values
 
     def float4(self, form: Literal["torch", "jax"]) -> SupportsDLPack:
@@ -136,16 +107,18 @@ class QuantizedTensor(Generic[Array]):
         return f"QuantizedTensor(format={self.format!r}, shape={self.shape})"
 
 
-def quantize(x: Array, format: Format, scale_rule: ScaleRule = "floor") -> QuantizedTensor[Array]:
+def quantize(
+    input: Array, format: Format, scale_rule: ScaleRule = "floor"
+) -> QuantizedTensor[Array]:
     """Quantizes float32, float16 or bfloat16, in blocks along the last dimension.
 
     `scale_rule` chooses the power of two of an MX block, and makes no difference to NVFP4.
     """
-    framework = framework_of(x)
-    has_global_scale = _facts(format)[2]
+    framework = framework_of(input)
+    data, scales, scale = framework.calls(input).quantize(input, format, scale_rule)
     # The constructor's checks would be a quarter of a small call.
     quantized: QuantizedTensor[Array] = object.__new__(QuantizedTensor)
-    quantized.data, quantized.scales, scale = framework.call("quantize", x, format, scale_rule)
-    quantized.format, quantized.shape = format, tuple(framework.shape(x))
-    quantized.global_scale = scale if has_global_scale else None
+    quantized.format, quantized.shape = format, framework.shape(input)
+    quantized.data, quantized.scales = data, scales
+    quantized.global_scale = scale if FORMATS[format][2] else None
     return quantized

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import namedtuple
+from types import GenericAlias
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, Protocol, TypeVar
 
 
@@ -27,3 +28,5 @@ if TYPE_CHECKING:
 else:
     # A generic named tuple needs Python 3.11.
     ValuesIndices = namedtuple("ValuesIndices", ["values", "indices"])
+    ValuesIndices.__doc__ = "Values, and where in the input each came from."
+    ValuesIndices.__class_getitem__ = classmethod(GenericAlias)

@@ -14,7 +14,7 @@ import torch
 import torch.distributed as dist
 from torch import Tensor
 
-from . import _calls
+from ._calls import ordering
 from ._types import ValuesIndices
 
 __all__ = ["sort", "topk"]
@@ -33,14 +33,14 @@ def sort(
     by at most one.
     """
     shard = _Shard(input, dim, group, ("sort", descending))
-    values, indices = _calls.sort(shard.rows, descending=descending)
+    values, indices = ordering.sort(shard.rows, descending=descending)
     indices += shard.start
     if shard.total == 0 or len(values) == 0:
         values, indices = (part.reshape(len(part), shard.even_length) for part in (values, indices))
     else:
         exchange = _Exchange(shard, _cuts(shard, _keys(values, descending)))
         # What arrives is in the order of the ranks, so a stable sort keeps ties in index order.
-        values, order = _calls.sort(exchange(values), descending=descending)
+        values, order = ordering.sort(exchange(values), descending=descending)
         indices = exchange(indices).gather(1, order)
     pair: ValuesIndices[Tensor] = torch.return_types.sort(shard.shaped(values, indices))
     return pair
@@ -54,7 +54,7 @@ def topk(
     if not 0 <= k <= shard.total:
         raise RuntimeError(f"k is {k}, but the shards have {shard.total} items along dim {dim}")
     counts = [min(k, length) for length in shard.lengths]
-    values, indices = _calls.topk(shard.rows, counts[shard.rank], largest=largest)
+    values, indices = ordering.topk(shard.rows, counts[shard.rank], largest=largest)
 
     def from_all_ranks(own: Tensor) -> Tensor:
         padded = own.new_empty(len(own), max(counts))
@@ -62,7 +62,7 @@ def topk(
         parts = zip(shard.all_gather(padded), counts, strict=True)
         return torch.cat([part[:, :count] for part, count in parts], dim=1)
 
-    values, order = _calls.topk(from_all_ranks(values), k, largest=largest)
+    values, order = ordering.topk(from_all_ranks(values), k, largest=largest)
     indices = from_all_ranks(indices + shard.start).gather(1, order)
     pair: ValuesIndices[Tensor] = torch.return_types.topk(shard.shaped(values, indices))
     return pair
@@ -142,7 +142,7 @@ def _cuts(shard: _Shard, keys: Tensor) -> Tensor:
     borders = torch.tensor(shard.borders, device=device)[1:-1]
 
     def count(probes: Tensor, right: bool = False) -> Tensor:
-        found: Tensor = _calls.searchsorted(keys, probes.to(keys.dtype).flatten(1), right=right)
+        found: Tensor = ordering.searchsorted(keys, probes.to(keys.dtype).flatten(1), right=right)
         return found.view(probes.shape)
 
     # Each ends as the greatest key that has no more items below it than lie before its border.

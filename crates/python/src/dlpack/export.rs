@@ -136,7 +136,8 @@ pub(crate) fn retype(
     dtype: DTypeArgument,
     lanes: u16,
 ) -> PyResult<Py<PyAny>> {
-    let (source, py) = (Imported::new(capsule)?, capsule.py());
+    let (mut source, py) = (Imported::new(capsule)?, capsule.py());
+    let owner = source.capsule.take().expect("it came from a capsule");
     let refuse = |problem| {
         PyBufferError::new_err(format!("cannot see {} as {}: {problem}", source.desc, dtype.0))
     };
@@ -145,7 +146,7 @@ pub(crate) fn retype(
     }
     let mut layout = Layout::of(source.place, source.address, &source.desc);
     layout.dtype = DLDataType { lanes, ..dtypes::to_dlpack(dtype.0) };
-    layout.flags = source.capsule.flags() & DlpackFlags::READ_ONLY;
+    layout.flags = owner.flags() & DlpackFlags::READ_ONLY;
     let old_bits = source.desc.dtype().bits() as usize;
     let new_bits = dtype.0.bits() as usize * usize::from(lanes);
     if old_bits != new_bits {
@@ -155,7 +156,7 @@ pub(crate) fn retype(
     }
     // SAFETY: the layout covers the bits of the source, which owns them.
     unsafe {
-        match source.capsule {
+        match owner {
             ImportedDlpack::Legacy(owner) => {
                 layout.manage::<DLManagedTensor>(Box::new(owner))?.into_py_any(py)
             }

@@ -1,21 +1,27 @@
-//! A framework's array, held through its DLPack capsule.
+//! A framework's array, as DLPack describes it.
 
 use std::borrow::Cow;
 
 use dlpark::DlpackFlags;
+use dlpark::TensorRef;
+use dlpark::ffi::DLTensor;
 use dlpark::python::{ImportedDlpack, from_dlpack};
-use pyo3::exceptions::PyBufferError;
+use pyo3::exceptions::{PyBufferError, PyRuntimeError};
 use pyo3::prelude::*;
 use warpwave::tensor::{TensorDesc, TensorView};
 use warpwave::{DevicePtr, Dyn, Error, MemoryKind, Result, Slice, Stream};
 
-use super::Place;
+use super::{MOST_DIMS, PerDim, Place};
 use crate::dtypes;
 use crate::errors::exception;
 
+/// No host or GPU has wider addresses.
+const ADDRESS_BOUND: u64 = 1 << 57;
+
 /// An array that stays allocated for as long as this lives. It is only ever read.
 pub(crate) struct Imported {
-    pub(super) capsule: ImportedDlpack,
+    /// What keeps it so, unless the caller holds the array itself.
+    pub(super) capsule: Option<ImportedDlpack>,
     pub(crate) place: Place,
     /// The lowest address of any element.
     pub(super) address: u64,
@@ -33,20 +39,39 @@ impl Imported {
     /// Consumes a versioned or a legacy capsule.
     pub(crate) fn new(capsule: &Bound<'_, PyAny>) -> PyResult<Self> {
         let capsule = from_dlpack(capsule.as_borrowed(), None, None)?;
-        let tensor = capsule.validate().map_err(refuse)?;
-        let place = Place::of(tensor.device())?;
-        let dtype = dtypes::from_dlpack(tensor.dtype())?;
+        let array = Self::of(capsule.validate().map_err(refuse)?)?;
+        let dtype = array.desc.dtype();
         if dtype.is_packed() && capsule.flags().contains(DlpackFlags::IS_SUBBYTE_TYPE_PADDED) {
             return Err(refuse(format!("each {dtype} is padded to a byte; pack them")));
         }
+        Ok(Self { capsule: Some(capsule), ..array })
+    }
+
+    /// # Safety
+    ///
+    /// The sizes and strides must be readable, and the elements must outlive the result.
+    pub(super) unsafe fn borrowed(tensor: &DLTensor) -> PyResult<Self> {
+        // SAFETY: passed on to the caller.
+        Self::of(unsafe { TensorRef::from_raw(tensor) }.map_err(refuse)?)
+    }
+
+    fn of(tensor: TensorRef<'_>) -> PyResult<Self> {
+        let place = Place::of(tensor.device())?;
+        let dtype = dtypes::from_dlpack(tensor.dtype())?;
+        if tensor.ndim() > MOST_DIMS {
+            return Err(PyRuntimeError::new_err(format!(
+                "the array has {} dimensions, but at most {MOST_DIMS} are supported",
+                tensor.ndim()
+            )));
+        }
 
         let magnitude = |number: i64| usize::try_from(number.unsigned_abs()).unwrap_or(usize::MAX);
-        let mut sizes: Vec<_> = tensor.shape().iter().map(|&size| magnitude(size)).collect();
+        let mut sizes: PerDim = tensor.shape().iter().map(|&size| magnitude(size)).collect();
         // CuPy divides a stride in bytes as if it were unsigned, which loses the sign.
-        let item_bytes = if dtype.is_packed() { 1 } else { i64::from(dtype.container_bytes()) };
+        let lost_bits = if dtype.is_packed() { 0 } else { dtype.container_bytes().ilog2() };
         let given_strides = tensor.strides_or_compact().map_err(refuse)?;
-        let stride = |dim: usize| given_strides[dim].wrapping_mul(item_bytes) / item_bytes;
-        let mut strides: Vec<_> = (0..sizes.len()).map(|dim| magnitude(stride(dim))).collect();
+        let stride = |dim: usize| given_strides[dim] << lost_bits >> lost_bits;
+        let mut strides: PerDim = (0..sizes.len()).map(|dim| magnitude(stride(dim))).collect();
         let is_reversed = |&dim: &usize| stride(dim) < 0 && sizes[dim] > 1;
         let reversed: Vec<_> = (0..sizes.len()).filter(is_reversed).collect();
         let lanes = usize::from(tensor.dtype().lanes);
@@ -55,20 +80,14 @@ impl Imported {
         }
         let desc = TensorDesc::strided(dtype, &sizes, &strides, 0).map_err(exception)?;
 
-        let mut address = (tensor.data_ptr() as u64).wrapping_add(tensor.byte_offset());
         let reversed = if desc.is_empty() { Vec::new() } else { reversed };
         if dtype.is_packed() && !reversed.is_empty() {
             return Err(refuse(format!("it is {dtype} with a negative stride; make a copy")));
         }
-        for &dim in &reversed {
-            let bytes = (sizes[dim] - 1) * strides[dim] * dtype.container_bytes() as usize;
-            address = address.wrapping_sub(bytes as u64);
-        }
-        if tensor.data_ptr().is_null() && !desc.is_empty() {
-            return Err(refuse("it has no memory"));
-        }
+        let steps_back: usize = reversed.iter().map(|&dim| (sizes[dim] - 1) * strides[dim]).sum();
+        let address = lowest_address(&tensor, &desc, steps_back)?;
         let reversed = reversed.into_iter().map(usize::cast_signed).collect();
-        Ok(Self { capsule, place, address, desc, reversed })
+        Ok(Self { capsule: None, place, address, desc, reversed })
     }
 
     /// The array on a GPU, with its [`reversed`](Self::reversed) dimensions still backwards.
@@ -95,7 +114,7 @@ impl Imported {
         }
         // A column of a large matrix should not bring the matrix along.
         let is_sparse = desc.span() / 2 > desc.elements() && !desc.dtype().is_packed();
-        // SAFETY: the producer vouches for the range for as long as the capsule is held.
+        // SAFETY: the producer vouches for the range for as long as the array is held.
         let span = unsafe {
             std::slice::from_raw_parts(self.address as *const u8, desc.allocated_bytes())
         };
@@ -104,6 +123,22 @@ impl Imported {
         }
         let dense = TensorDesc::row_major(desc.dtype(), desc.sizes())?;
         Ok((dense, Cow::Owned(gather(desc, &self.reversed, span)?)))
+    }
+}
+
+/// The address `steps_back` elements before the first one, if memory can hold the array there.
+fn lowest_address(tensor: &TensorRef<'_>, desc: &TensorDesc, steps_back: usize) -> PyResult<u64> {
+    if desc.is_empty() {
+        return Ok(0);
+    }
+    let (data, item_bytes) = (tensor.data_ptr() as u64, desc.dtype().container_bytes());
+    let lowest = (data.checked_add(tensor.byte_offset()))
+        .and_then(|first| first.checked_sub(steps_back as u64 * u64::from(item_bytes)));
+    let end = |lowest: u64| lowest.saturating_add(desc.allocated_bytes() as u64);
+    match lowest {
+        _ if data == 0 => Err(refuse("it has no memory")),
+        Some(lowest) if lowest > 0 && end(lowest) <= ADDRESS_BOUND => Ok(lowest),
+        _ => Err(refuse("its offset, sizes and strides lead out of the address space")),
     }
 }
 
@@ -146,7 +181,7 @@ pub(crate) fn host_vec(bytes: usize) -> Result<Vec<u8>> {
 }
 
 /// Counts single elements where the producer counted groups of `lanes` along the last dimension.
-fn spread_lanes(sizes: &mut Vec<usize>, strides: &mut Vec<usize>, lanes: usize) -> PyResult<()> {
+fn spread_lanes(sizes: &mut PerDim, strides: &mut PerDim, lanes: usize) -> PyResult<()> {
     let (size, stride) = (sizes.pop().unwrap_or(1), strides.pop().unwrap_or(1));
     if size > 1 && stride != 1 {
         return Err(refuse("its pairs of float4 are not adjacent; make it contiguous"));

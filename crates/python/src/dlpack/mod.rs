@@ -1,5 +1,6 @@
 //! Arrays in and out through DLPack.
 
+mod exchange;
 mod export;
 mod import;
 
@@ -9,8 +10,15 @@ use dlpark::ffi::{DLDevice, DLDeviceType};
 use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
 
+pub(crate) use self::exchange::Exchange;
 pub(crate) use self::export::{Exported, retype};
 pub(crate) use self::import::{Imported, gather, host_vec, shape};
+
+/// The most dimensions of an array, as in NumPy and in PyTorch's sorts and reductions.
+pub(crate) const MOST_DIMS: usize = 64;
+
+/// A value for each dimension, without an allocation for the usual few.
+pub(crate) type PerDim<T = usize> = smallvec::SmallVec<[T; 4]>;
 
 /// Where an array lives.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

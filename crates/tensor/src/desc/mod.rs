@@ -7,6 +7,7 @@ mod reshape;
 mod stored;
 mod tensor;
 
+pub(crate) use self::tensor::PerDim;
 pub use blaslt::{BlasLt, BlasLtGemm, BlasLtMatrix};
 pub use gemm::{GemmDesc, GemmOperand};
 pub use quantized::QuantizedDesc;

@@ -5,7 +5,7 @@ use std::fmt;
 use gpu_core::{DType, Result};
 
 use super::TensorDesc;
-use super::tensor::too_large;
+use super::tensor::{PerDim, too_large};
 use crate::BlockFormat;
 
 /// A block-scaled tensor: its format, its logical sizes, and the layout of its parts.
@@ -34,7 +34,11 @@ impl QuantizedDesc {
     /// A tensor of `format` with these logical sizes.
     pub fn new(format: BlockFormat, sizes: &[usize]) -> Result<Self> {
         let (&columns, outer) = sizes.split_last().unwrap_or((&1, &[]));
-        let rows_of = |dtype, last| TensorDesc::row_major(dtype, &[outer, &[last]].concat());
+        let rows_of = |dtype, last| {
+            let mut sizes = PerDim::from_slice(outer);
+            sizes.push(last);
+            TensorDesc::row_major(dtype, &sizes)
+        };
         let padded = (columns.checked_next_multiple_of(format.block_len()))
             .ok_or_else(|| too_large(format.element(), sizes))?;
         let data = rows_of(format.element(), padded)?;

@@ -6,7 +6,7 @@ use std::ops::Range;
 use gpu_core::{Error, Result};
 
 use super::TensorDesc;
-use super::tensor::too_large;
+use super::tensor::{PerDim, too_large};
 
 impl TensorDesc {
     /// The same elements, with dimension `order[i]` as dimension `i`.
@@ -29,7 +29,7 @@ impl TensorDesc {
                 "{len} positions from {start} do not lie in dimension {dim} of {self}"
             )));
         }
-        let mut sizes = self.sizes().to_vec();
+        let mut sizes = PerDim::from_slice(self.sizes());
         sizes[dim] = len;
         let skipped = if sizes.contains(&0) { 0 } else { start * stride };
         Self::strided(self.dtype(), &sizes, self.strides(), self.offset() + skipped)
@@ -156,7 +156,7 @@ impl TensorDesc {
         slower
     }
 
-    fn runs(&self) -> Vec<(usize, usize)> {
+    fn runs(&self) -> PerDim<(usize, usize)> {
         merge_runs(self.dims())
     }
 
@@ -167,15 +167,15 @@ impl TensorDesc {
     }
 
     fn with_dims(&self, dims: impl Iterator<Item = (usize, usize)>) -> Result<Self> {
-        let (sizes, strides): (Vec<_>, Vec<_>) = dims.unzip();
+        let (sizes, strides): (PerDim, PerDim) = dims.unzip();
         Self::strided(self.dtype(), &sizes, &strides, self.offset())
     }
 }
 
 /// Joins neighbouring dimensions of a tensor with elements, given from the slowest, wherever they
 /// are evenly spaced. A valid tensor spans under 2^62 elements, so nothing here overflows.
-fn merge_runs(dims: impl Iterator<Item = (usize, usize)>) -> Vec<(usize, usize)> {
-    let mut runs: Vec<(usize, usize)> = Vec::new();
+fn merge_runs(dims: impl Iterator<Item = (usize, usize)>) -> PerDim<(usize, usize)> {
+    let mut runs: PerDim<(usize, usize)> = PerDim::new();
     for (size, stride) in dims.filter(|&(size, _)| size > 1) {
         match runs.last_mut() {
             Some(outer) if outer.1 == size * stride => *outer = (outer.0 * size, stride),

@@ -3,6 +3,10 @@
 use std::fmt;
 
 use gpu_core::{DType, Error, Kind, Result};
+use smallvec::{SmallVec, smallvec};
+
+/// A value for each dimension. Most tensors have few, and a small call would feel an allocation.
+pub(crate) type PerDim<T = usize> = SmallVec<[T; 4]>;
 
 /// The type of a tensor's elements, and where each lies in its buffer.
 ///
@@ -23,8 +27,8 @@ use gpu_core::{DType, Error, Kind, Result};
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct TensorDesc {
     dtype: DType,
-    sizes: Vec<usize>,
-    strides: Vec<usize>,
+    sizes: PerDim,
+    strides: PerDim,
     offset: usize,
     elements: usize,
     span: usize,
@@ -63,7 +67,8 @@ impl TensorDesc {
         };
         let (elements, span) =
             count(sizes, strides).filter(fits).ok_or_else(|| too_large(dtype, sizes))?;
-        Ok(Self { dtype, sizes: sizes.to_vec(), strides: strides.to_vec(), offset, elements, span })
+        let (sizes, strides) = (PerDim::from_slice(sizes), PerDim::from_slice(strides));
+        Ok(Self { dtype, sizes, strides, offset, elements, span })
     }
 
     fn dense(
@@ -71,7 +76,7 @@ impl TensorDesc {
         sizes: &[usize],
         fastest_first: impl Iterator<Item = usize>,
     ) -> Result<Self> {
-        let mut strides = vec![0; sizes.len()];
+        let mut strides: PerDim = smallvec![0; sizes.len()];
         let mut next = Some(1usize);
         for dim in fastest_first {
             strides[dim] = next.ok_or_else(|| too_large(dtype, sizes))?;

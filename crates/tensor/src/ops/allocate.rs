@@ -75,7 +75,7 @@ pub(crate) fn result<A: Allocate>(
     dtype: DType,
     sizes: &[usize],
 ) -> Result<A::Tensor> {
-    // A descriptor takes allocations, so one is made only where it may refuse the sizes.
+    // A descriptor takes time, so one is made only where it may refuse the sizes.
     let elements = product(sizes);
     if !(1..1 << 48).contains(&elements) {
         TensorDesc::row_major(dtype, sizes)?;

@@ -2,6 +2,7 @@
 
 use gpu_core::{Error, Result};
 
+use crate::desc::PerDim;
 use crate::{TensorDesc, TensorView};
 
 /// The sizes of `desc`. A tensor without dimensions counts as having one of size 1.
@@ -19,8 +20,8 @@ pub(super) fn resolve(desc: &TensorDesc, dim: isize) -> Result<usize> {
 }
 
 /// For each dimension, whether `dims` names it.
-pub(super) fn named(desc: &TensorDesc, dims: &[isize]) -> Result<Vec<bool>> {
-    let mut is_named = vec![false; desc.rank().max(1)];
+pub(super) fn named(desc: &TensorDesc, dims: &[isize]) -> Result<PerDim<bool>> {
+    let mut is_named = PerDim::from_elem(false, desc.rank().max(1));
     for &dim in dims {
         if std::mem::replace(&mut is_named[resolve(desc, dim)?], true) {
             return Err(Error::Invalid(format!(

@@ -4,7 +4,8 @@ use gpu_core::{KernelSpec, Library, Result, library};
 use runtime::{Kernel, Params, Stream};
 
 static SOURCES: Library = library!("tensor" in "src":
-    "ops/bin.cu", "ops/copy.cu", "ops/elements.cuh", "ops/small.cu");
+    "ops/bin.cu", "ops/copy.cu", "ops/elements.cuh", "ops/offsets.cu", "ops/search.cu",
+    "ops/small.cu");
 
 /// The threads in a block of each kernel.
 pub(super) const THREADS: u32 = 256;
@@ -21,7 +22,7 @@ pub(super) unsafe fn load<P: Params>(
     file: &str,
     name: String,
 ) -> Result<Kernel<P>> {
-    let spec = KernelSpec::new(name, format!("#include \"tensor/ops/{file}\""), THREADS);
+    let spec = KernelSpec::new(name, ["#include \"tensor/ops/", file, "\""].concat(), THREADS);
     // SAFETY: passed on to the caller.
     unsafe { stream.device().kernel(&spec.library(&SOURCES).resident_blocks(RESIDENT_BLOCKS)) }
 }

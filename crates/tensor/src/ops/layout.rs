@@ -7,6 +7,7 @@ use runtime::{AsSlice, AsSliceMut, Buffer, Slice, SliceMut};
 use super::allocate::scratch;
 use super::copy::copy_into;
 use super::dims::{self, product, sizes_or_one};
+use crate::desc::PerDim;
 use crate::{TensorDesc, TensorView};
 
 /// A tensor's elements in row-major order.
@@ -43,7 +44,7 @@ impl<'a> Dense<'a> {
 
     /// Like [`cast`](Self::cast), in the order that they have in memory.
     pub(super) fn in_any_order(x: &TensorView<'a>, dtype: DType) -> Result<Self> {
-        let mut order: Vec<_> = (0..x.desc().rank()).collect();
+        let mut order: PerDim = (0..x.desc().rank()).collect();
         order.sort_by_key(|&dim| std::cmp::Reverse(x.desc().strides()[dim]));
         Self::permuted(x, &order, dtype)
     }
@@ -129,8 +130,8 @@ impl<'a> Rows<'a> {
     }
 
     /// The sizes of a result with `len` elements for each row.
-    pub(super) fn sizes_with(&self, len: usize) -> Vec<usize> {
-        let mut sizes = self.x.desc().sizes().to_vec();
+    pub(super) fn sizes_with(&self, len: usize) -> PerDim {
+        let mut sizes = PerDim::from_slice(self.x.desc().sizes());
         if let Some(size) = sizes.get_mut(self.dim) {
             *size = len;
         }

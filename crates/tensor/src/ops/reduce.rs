@@ -15,6 +15,7 @@ use super::segments::Reduction;
 use super::small::{Ranks, Small};
 use super::types::{Category, input_type};
 use crate::TensorView;
+use crate::desc::PerDim;
 
 /// The sums over `dims`, or over all dimensions if that is empty. With `keepdim` they stay, with a
 /// size of 1.
@@ -253,7 +254,7 @@ impl Terms {
 /// The dimensions over which a tensor is reduced.
 struct Over<'a> {
     x: &'a TensorView<'a>,
-    is_reduced: Vec<bool>,
+    is_reduced: PerDim<bool>,
 }
 
 impl<'a> Over<'a> {
@@ -278,7 +279,7 @@ impl<'a> Over<'a> {
         self.dims().map(|dim| self.x.desc().sizes()[dim]).product()
     }
 
-    fn sizes(&self, keepdim: bool) -> Vec<usize> {
+    fn sizes(&self, keepdim: bool) -> PerDim {
         let all = self.x.desc().sizes().iter().zip(&self.is_reduced);
         all.filter_map(
             |(&size, &is_reduced)| {
@@ -305,7 +306,7 @@ impl<'a> Over<'a> {
     fn reduce(&self, reduce: Reduce<Dyn>, dtype: DType, results: SliceMut<'_>) -> Result<()> {
         // The reduced dimensions come last, as they lie in memory: the order of terms is free.
         let strides = self.x.desc().strides();
-        let mut order: Vec<_> = (0..strides.len()).collect();
+        let mut order: PerDim = (0..strides.len()).collect();
         order.sort_by_key(|&dim| self.is_reduced[dim].then_some(Reverse(strides[dim])));
         let input = Dense::permuted(self.x, &order, dtype)?;
         match results.capacity() {

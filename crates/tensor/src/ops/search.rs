@@ -1,14 +1,28 @@
 //! Where values belong in sorted rows.
 
-use gpu_core::{DType, Error, Result};
+use gpu_core::{DType, Dyn, Error, Result, Work};
 use prims::Search;
-use runtime::AsSlice;
+use runtime::{AsSlice, AsSliceMut, Slice, SliceMut, kernel_params};
 
-use super::allocate::{Allocate, result};
+use super::allocate::{Allocate, require_result, result};
+use super::copy::cast_name;
 use super::dims::product;
+use super::kernels;
 use super::layout::{Dense, index_all_rows};
 use super::types::{Category, promote_types, require_indices};
 use crate::{TensorDesc, TensorView};
+
+kernel_params! {
+    struct ValueParams<'a> {
+        storage: Slice<'a>,
+        offset: usize,
+        stride: usize,
+        len: usize,
+        value: Dyn,
+        right: u32,
+        place: SliceMut<'a>,
+    }
+}
 
 /// The options of [`searchsorted`].
 #[derive(Clone, Debug, Default)]
@@ -39,6 +53,10 @@ impl<'a> SearchSorted<'a> {
     /// one that is out of range, the stream's next wait returns [`Error::Fault`].
     pub fn sorter(self, sorter: impl Into<Option<TensorView<'a>>>) -> Self {
         Self { sorter: sorter.into(), ..self }
+    }
+
+    fn index_type(&self) -> DType {
+        if self.out_int32 { DType::I32 } else { DType::I64 }
     }
 }
 
@@ -76,8 +94,7 @@ pub fn searchsorted<A: Allocate>(
             )));
         }
     }
-    let index = if options.out_int32 { DType::I32 } else { DType::I64 };
-    let mut places = result(out, stream, index, values.desc().sizes())?;
+    let mut places = result(out, stream, options.index_type(), values.desc().sizes())?;
     if values.desc().is_empty() {
         return Ok(places);
     }
@@ -90,6 +107,54 @@ pub fn searchsorted<A: Allocate>(
     let search = if options.right { Search::upper_bound() } else { Search::lower_bound() };
     search.row_count(row_count).run_into(sorted, Dense::cast(values, dtype)?, &mut places)?;
     Ok(places)
+}
+
+/// Like [`searchsorted`] for a value without dimensions, which need not be on the device.
+///
+/// ```
+/// # use warpwave::tensor::{TensorView, ops};
+/// # let stream = warpwave::open("auto")?.stream()?;
+/// let sequence = stream.upload(&[1.0f32, 3.0, 5.0])?;
+/// let sequence = TensorView::row_major(&sequence, &[3])?;
+/// let place = ops::searchsorted_value(&sequence, 4.5f32.into(), ops::SearchSorted::new(), &stream)?;
+/// assert_eq!(place.to_vec::<i64>()?, [2]);
+/// # Ok::<(), warpwave::Error>(())
+/// ```
+pub fn searchsorted_value<A: Allocate>(
+    sequence: &TensorView<'_>,
+    value: Dyn,
+    options: SearchSorted<'_>,
+    out: &A,
+) -> Result<A::Tensor> {
+    let (stream, desc) = (sequence.stream(), sequence.desc());
+    let value_desc = TensorDesc::row_major(value.dtype(), &[])?;
+    let (dtype, (_, len)) = (common_type(desc, &value_desc)?, rows(desc, &value_desc)?);
+    if options.sorter.is_some() || dtype != value.dtype() || dtype == DType::Bool {
+        let mut values = stream.allocate(value.dtype(), &[])?;
+        prims::fill(&mut values, value)?;
+        return searchsorted(sequence, &values.view(), options, out);
+    }
+
+    let (element, index) = (cast_name("the sequence", desc.dtype())?, options.index_type());
+    if index == DType::I32 && i32::try_from(len).is_err() {
+        return Err(Error::Invalid(format!("places in {desc} do not fit i32; ask for i64")));
+    }
+    let mut place = result(out, stream, index, &[])?;
+    let name = format!("ww::SearchValue<{element}, {}, {}>", dtype.cpp_name(), index.cpp_name());
+    // SAFETY: the view lies in its storage, and the result is checked below.
+    let kernel = unsafe { kernels::load(stream, "search.cu", name) }?;
+    let params = ValueParams {
+        storage: sequence.storage(),
+        offset: desc.offset(),
+        stride: desc.strides()[0],
+        len,
+        value,
+        right: options.right.into(),
+        place: place.as_slice_mut(),
+    };
+    require_result(params.place.as_slice(), stream, index, 1)?;
+    kernel.launch(stream, Work::tiles(1), params)?;
+    Ok(place)
 }
 
 fn common_type(sequence: &TensorDesc, values: &TensorDesc) -> Result<DType> {

@@ -42,6 +42,7 @@ pub fn segmented_sort<A: Allocate>(
 ) -> Result<(A::Tensor, A::Tensor)> {
     let len = vector_len("the input", x)?;
     input_type(x)?;
+    vector_len("the offsets", offsets)?;
     let (rows, count) = (Rows::along(x, 0)?, segment_count(x, offsets)?);
     let (mut values, mut indices) = values_and_indices(out, x, &[len])?;
     let offsets = Dense::new(offsets)?;
@@ -95,6 +96,9 @@ impl FromStr for Reduction {
 /// The `reduction` of each segment of the first dimension of `x`, in its type. Segments are as for
 /// [`segmented_sort`].
 ///
+/// Offsets with more dimensions cut `x` along their last one instead. Their other sizes are the
+/// first of `x`, so each entry of a batch has its own segments.
+///
 /// Each starts from `initial` if that is given, which then is the result of an empty one.
 ///
 /// ```
@@ -121,24 +125,27 @@ pub fn segment_reduce<A: Allocate>(
     if x.desc().rank() == 0 {
         return Err(Error::Dim(format!("{} has no dimension to cut into segments", x.desc())));
     }
-    let (rows, count) = (Rows::along(x, 0)?, segment_count(x, offsets)?);
+    let (dim, count) = (batch_rank(x, offsets)?, segment_count(x, offsets)?);
+    let rows = Rows::along(x, dim.cast_signed())?;
     let mut results = result(out, x.stream(), dtype, &rows.sizes_with(count))?;
     if results.as_slice().capacity() == 0 {
         return Ok(results);
     }
-    if let Some(small) = Small::with_segments(&rows, count).filter(|_| dtype != DType::Bool) {
+    let small = Small::with_segments(&rows, count);
+    if let Some(small) = small.filter(|_| dim == 0 && dtype != DType::Bool) {
         let offsets = Dense::new(offsets)?;
         small.reduce(reduction, Some(offsets.as_slice()), initial, results.as_slice_mut())?;
         return Ok(results);
     }
 
-    // Every row has the same segments.
+    // The rows of one entry of the batch have the same segments.
     let bounds_from = |first| {
-        let bounds = offsets.desc().narrow(0, first, count)?;
+        let bounds = offsets.desc().narrow(dim, first, count)?;
         if rows.count() == 1 {
             return Dense::new(&offsets.with_desc(bounds)?);
         }
-        let bounds = offsets.with_desc(bounds.broadcast(&[rows.count(), count])?)?;
+        let order: Vec<_> = (0..dim).chain([dim + 1, dim]).collect();
+        let bounds = offsets.with_desc(bounds.append(rows.inner, 0)?.permute(&order)?)?;
         Ok(Dense::Copied(index_all_rows(&bounds, rows.len, rows.len + 1)?.erase()))
     };
     let (input, begins, ends) = (rows.read(dtype)?, bounds_from(0)?, bounds_from(1)?);
@@ -156,9 +163,23 @@ pub fn segment_reduce<A: Allocate>(
     Ok(results)
 }
 
+/// The dimensions of `offsets` before their last, which `x` must have too.
+fn batch_rank(x: &TensorView<'_>, offsets: &TensorView<'_>) -> Result<usize> {
+    let (x, offsets) = (x.desc(), offsets.desc());
+    match offsets.sizes().split_last() {
+        Some((_, batch)) if batch.len() < x.rank() && x.sizes().starts_with(batch) => {
+            Ok(batch.len())
+        }
+        _ => Err(Error::Invalid(format!(
+            "the offsets ({offsets}) must have one dimension, or before their last the first sizes \
+             of the input ({x})"
+        ))),
+    }
+}
+
 fn segment_count(x: &TensorView<'_>, offsets: &TensorView<'_>) -> Result<usize> {
     require_indices("the offsets", offsets, x)?;
-    vector_len("the offsets", offsets)?.checked_sub(1).ok_or_else(|| {
+    offsets.desc().sizes().last().and_then(|len| len.checked_sub(1)).ok_or_else(|| {
         Error::Invalid("there are no offsets; give one more than there are segments".into())
     })
 }

@@ -7,6 +7,7 @@ use gpu_core::{DType, Dyn, Error, Result};
 use prims::func::{BinaryMap, Map};
 use prims::{Reduce, Runs, Scan, Segments, op};
 use runtime::{AsSlice, AsSliceMut, Buffer, Scalar, Slice, SliceMut};
+use smallvec::smallvec;
 
 use super::allocate::{Allocate, result, scratch};
 use super::copy::copy_into;
@@ -118,7 +119,7 @@ fn group<A: Allocate>(
     let lineup = if sorts { Lineup::sorted(keys, needs_order)? } else { Lineup::as_is(keys) };
     let (firsts, lens, count) = lineup.runs(options.counts || slices.is_some())?;
 
-    let sizes = slices.as_ref().map_or(vec![count], |slices| slices.rows.sizes_with(count));
+    let sizes = slices.as_ref().map_or(smallvec![count], |slices| slices.rows.sizes_with(count));
     let mut values = result(out, stream, dtype, &sizes)?;
     let sizes = slices.as_ref().map_or(x.desc().sizes(), |slices| slices.count());
     let inverse = options.inverse.then(|| result(out, stream, DType::I64, sizes));

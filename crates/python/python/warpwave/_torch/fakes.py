@@ -125,22 +125,34 @@ def merge(a: Tensor, b: Tensor) -> Tensor:
     return a.new_empty(a.numel() + b.numel(), dtype=torch.promote_types(a.dtype, b.dtype))
 
 
-def segmented_sort(x: Tensor, *_: Any) -> Pair:
-    return _pair(x, x.shape)
+def segmented_sort(input: Tensor, *_: Any) -> Pair:
+    return _pair(input, input.shape)
 
 
-def segment_reduce(x: Tensor, reduce: str, offsets: Tensor, *_: Any) -> Tensor:
-    return x.new_empty([offsets.numel() - 1, *x.shape[1:]])
+def segment_reduce(
+    data: Tensor, reduce: str, lengths: Tensor | None, offsets: Tensor | None, axis: int, *_: Any
+) -> Tensor:
+    if offsets is not None:
+        return data.new_empty(_resized(data.shape, axis, offsets.shape[-1] - 1))
+    if lengths is None:
+        raise RuntimeError("segment_reduce needs either lengths or offsets")
+    return data.new_empty(_resized(data.shape, axis, lengths.shape[-1]))
 
 
-def quantize(x: Tensor, format: str, scale_rule: str) -> Triple:
-    return quantized_parts(x, format, x.shape)
+def quantize(input: Tensor, format: str, scale_rule: str) -> Triple:
+    return quantized_parts(input, format, input.shape)
 
 
-def quantized_parts(x: Tensor, format: str, shape: Sequence[int]) -> Triple:
-    data, scales = (x.new_empty(sizes, dtype=torch.uint8) for sizes in part_shapes(format, shape))
+def quantized_parts(input: Tensor, format: str, shape: Sequence[int]) -> Triple:
+    data, scales = (
+        input.new_empty(sizes, dtype=torch.uint8) for sizes in part_shapes(format, shape)
+    )
     has_global_scale = FORMATS[format][2]
-    return data, scales, x.new_empty((), dtype=torch.float32) if has_global_scale else absent(x)
+    return (
+        data,
+        scales,
+        input.new_empty((), dtype=torch.float32) if has_global_scale else absent(input),
+    )
 
 
 def dequantize(
@@ -160,11 +172,15 @@ def prepare_weight(
     return data.new_empty(_native.prepared_bytes(format, shape), dtype=torch.uint8)
 
 
-def linear(x: Tensor, weight: Tensor, bias: Tensor | None, format: str, shape: list[int]) -> Tensor:
+def linear(
+    input: Tensor, weight: Tensor, bias: Tensor | None, format: str, shape: list[int]
+) -> Tensor:
     # One meta tensor brings a call here, and a layer that was never loaded must not give numbers.
-    devices = {str(tensor.device) for tensor in (x, weight, bias) if tensor is not None}
+    devices = {str(tensor.device) for tensor in (input, weight, bias) if tensor is not None}
     if len(devices) > 1:
         raise RuntimeError(f"expected all arrays on the same device, but found {sorted(devices)}")
-    if x.dim() == 0 or x.shape[-1] != shape[1]:
-        raise RuntimeError(f"the last size of x must be the weight's in_features, {shape[1]}")
-    return x.new_empty([*x.shape[:-1], shape[0]])
+    if input.dim() == 0 or input.shape[-1] != shape[1]:
+        raise RuntimeError(
+            f"the last size of the input must be the weight's in_features, {shape[1]}"
+        )
+    return input.new_empty([*input.shape[:-1], shape[0]])

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ctypes
-import numbers
 import zlib
 from collections.abc import Sequence
 from typing import Any
@@ -15,16 +14,15 @@ from torch.autograd import forward_ad
 from torch.compiler import is_dynamo_compiling
 from torch.utils.dlpack import to_dlpack
 
-from .. import _native
-from .._frameworks import Framework, Lender, Out
-from .._types import ValuesIndices
+from .._frameworks.base import Framework, Lender, Out
+from .dispatch import DISPATCHED
 
 _C = torch._C
 _DTYPES = {name: dtype for name, dtype in vars(torch).items() if isinstance(dtype, torch.dtype)}
 _DTYPES |= {"f16": torch.float16, "bf16": torch.bfloat16, "f32": torch.float32}
 _DTYPES_OF_NUMBERS = {bool: torch.bool, int: torch.int64, float: torch.float64}
+_PAIR_TYPES = {name: getattr(torch.return_types, name) for name in Framework.pair_types}
 _PLAIN_TYPES = frozenset([Tensor, torch.nn.Parameter])
-_OPTION_TYPES = frozenset([bool, int, float, str, tuple, type(None)])
 
 
 def _lender() -> Lender | None:
@@ -43,38 +41,13 @@ def _lender() -> Lender | None:
     )
 
 
-def _needs_dispatcher(arguments: tuple[Any, ...]) -> bool:
-    """Whether PyTorch has more to do for a call than to run it. That costs tens of microseconds."""
-    for argument in arguments:
-        kind = type(argument)
-        if kind in _OPTION_TYPES:
-            continue
-        if kind not in _PLAIN_TYPES:
-            if issubclass(kind, Tensor):
-                return True
-        elif (
-            (argument.requires_grad and is_grad_enabled()) or argument.is_meta or argument.is_neg()
-        ):
-            return True
-    return bool(_len_torch_dispatch_stack() or _are_functorch_transforms_active() or _is_tracing())
-
-
-def _as_int_if_integral(argument: Any) -> Any:
-    """The dispatcher takes no NumPy integer for a list of dimensions."""
-    is_foreign = isinstance(argument, numbers.Integral) and not isinstance(argument, int)
-    return int(argument) if is_foreign else argument
-
-
-def _dispatch(name: str, arguments: tuple[Any, ...]) -> Any:
-    operator = getattr(torch.ops.warpwave, name)
-    is_number = name == "searchsorted" and not isinstance(arguments[1], Tensor)
-    return (operator.Scalar if is_number else operator.default)(*arguments)
-
-
-def _refuse_tangents(name: str, arguments: tuple[Any, ...]) -> None:
-    tensors = (argument for argument in arguments if isinstance(argument, Tensor))
-    if any(forward_ad.unpack_dual(tensor).tangent is not None for tensor in tensors):
-        raise NotImplementedError(f"warpwave.{name} has no forward-mode derivative")
+def _needs_dispatcher(argument: Any) -> bool:
+    """Whether PyTorch has more to do for a call with this argument than to run it."""
+    if type(argument) not in _PLAIN_TYPES:
+        # PyTorch would crash on a mock, which `isinstance` takes for a tensor.
+        return issubclass(type(argument), Tensor)
+    is_special: bool = argument.is_meta or argument.is_neg()
+    return is_special or (argument.requires_grad and is_grad_enabled())
 
 
 def _check_out(result: Tensor, out: Any) -> None:
@@ -93,34 +66,39 @@ class PyTorch(Framework):
     """PyTorch, on its current stream and with its caching allocator."""
 
     out_of_memory = torch.OutOfMemoryError
-    # Unlike `__dlpack__`, this takes a tensor with gradients, and does not look at streams.
-    export = staticmethod(to_dlpack)
+    exchange_api = getattr(Tensor, "__dlpack_c_exchange_api__", None)
+    pair_types = _PAIR_TYPES
 
     def __init__(self) -> None:
         super().__init__(Tensor, _lender())
+
+    def export(self, array: Tensor) -> Any:
+        if not issubclass(type(array), Tensor):
+            raise TypeError(f"expected a torch.Tensor, but got {type(array).__name__}")
+        if array.layout != torch.strided or array.is_nested or array.is_quantized:
+            raise NotImplementedError(
+                "warpwave takes only strided tensors, not sparse, nested, quantized or MKL-DNN ones"
+            )
+        # Unlike `__dlpack__`, this takes a tensor with gradients, and does not look at streams.
+        return to_dlpack(array)
 
     def empty_on_host(self, shape: tuple[int, ...], dtype: str) -> tuple[Tensor, int]:
         tensor = torch.empty(shape, dtype=_DTYPES[dtype], device="cpu")
         return tensor, tensor.data_ptr()
 
-    def call(self, name: str, *arguments: Any) -> Any:
-        if is_dynamo_compiling():
-            return _dispatch(name, arguments)
-        if forward_ad._current_level >= 0:
-            _refuse_tangents(name, arguments)
-        if not _needs_dispatcher(arguments):
-            return getattr(_native, name)(self.bridge, *arguments)
-        try:
-            return _dispatch(name, tuple(map(_as_int_if_integral, arguments)))
-        except RuntimeError as error:
-            # The dispatcher's word for what PyTorch's own functions call a TypeError.
-            if "Expected a value of type" in str(error):
-                raise TypeError(str(error)) from None
-            raise
-
-    def pair(self, name: str, results: Any) -> ValuesIndices[Any]:
-        pair: ValuesIndices[Any] = getattr(torch.return_types, name)(results)
-        return pair
+    def calls(self, first: Any, second: Any = None, third: Any = None) -> Any:
+        if (
+            is_dynamo_compiling()
+            or _len_torch_dispatch_stack()
+            or _are_functorch_transforms_active()
+            or _is_tracing()
+            or forward_ad._current_level >= 0
+            or _needs_dispatcher(first)
+            or (second is not None and _needs_dispatcher(second))
+            or (third is not None and _needs_dispatcher(third))
+        ):
+            return DISPATCHED
+        return self.direct
 
     def write_out(self, results: Any, out: Out) -> Out:
         pairs: list[tuple[Tensor, Any]]
@@ -158,7 +136,7 @@ class PyTorch(Framework):
         return zlib.crc32((ctypes.c_char * host.nbytes).from_address(host.data_ptr()))
 
     def is_recording(self, like: Tensor) -> bool:
-        if is_dynamo_compiling() or _needs_dispatcher((like,)):
+        if is_dynamo_compiling() or self.calls(like) is DISPATCHED:
             return True
         return bool(like.is_cuda and torch.cuda.is_current_stream_capturing())
 

@@ -1,7 +1,7 @@
 """The table of `torch.ops.warpwave`.
 
 To add an operator, give it a function in the extension module with the same name and arguments, a
-row here, and a public function that hands those arguments to its framework's `call`.
+row here, and a public function that hands those arguments to its framework's `calls`.
 """
 
 from __future__ import annotations
@@ -13,6 +13,7 @@ from typing import Any
 import torch
 
 from .. import _native
+from .._frameworks.base import NATIVE_CALLS
 from . import fakes, gradients
 from .gradients import Gradient
 
@@ -104,17 +105,18 @@ OPERATORS = (
     ),
     Operator("merge(Tensor a, Tensor b) -> Tensor", fakes.merge, gradients.MISSING),
     Operator(
-        f"segmented_sort(Tensor x, Tensor offsets, bool descending=False) -> {_PAIR}",
+        f"segmented_sort(Tensor input, Tensor offsets, bool descending=False) -> {_PAIR}",
         fakes.segmented_sort,
         gradients.SEGMENTED_SORT,
     ),
     Operator(
-        "segment_reduce(Tensor x, str reduce, Tensor offsets, Scalar? initial=None) -> Tensor",
+        "segment_reduce(Tensor data, str reduce, Tensor? lengths=None, Tensor? offsets=None,"
+        " int axis=0, bool unsafe=False, Scalar? initial=None) -> Tensor",
         fakes.segment_reduce,
         gradients.MISSING,
     ),
     Operator(
-        'quantize(Tensor x, str format, str scale_rule="floor")'
+        'quantize(Tensor input, str format, str scale_rule="floor")'
         " -> (Tensor data, Tensor scales, Tensor global_scale)",
         fakes.quantize,
     ),
@@ -133,7 +135,7 @@ OPERATORS = (
         fakes.quantized_parts,
     ),
     Operator(
-        f"linear(Tensor x, Tensor weight, Tensor? bias, {_WEIGHT}) -> Tensor",
+        f"linear(Tensor input, Tensor weight, Tensor? bias, {_WEIGHT}) -> Tensor",
         fakes.linear,
         gradients.LINEAR,
     ),
@@ -153,7 +155,7 @@ def register(bridge: _native.Bridge) -> None:
 
         schema = torch._C.parse_schema(operator.schema)
         defaults = tuple(argument.default_value for argument in schema.arguments)
-        kernel = _kernel(bridge, getattr(_native, schema.name))
+        kernel = _kernel(bridge, NATIVE_CALLS[schema.name])
         for device in ("CPU", "CUDA"):
             _LIBRARY.impl(name, _with_defaults(kernel, defaults), device)
         qualified = f"warpwave::{name}"

@@ -36,6 +36,28 @@ fn values_are_placed_in_their_rows(device: Device) {
     });
 }
 
+#[apply(every_device)]
+fn a_value_on_the_host_is_placed_like_one_on_the_device(device: Device) {
+    for_seeds(&device, 30, |stream, rng| {
+        let (len, right) = (rng.usize(..40), rng.bool());
+        let pattern = rng.choice([Pattern::Wild, Pattern::Small]).unwrap();
+        let items = Sample::random(stream, rng, DType::F32, &[len + 1], pattern).elements;
+        let row = items.gather(&(0..len).collect::<Vec<_>>());
+        let value = items.items[rng.usize(..=len)];
+        let orders = row.items.iter().map(|&item| number(item).nan_last_cmp(number(value)));
+        let place = orders.filter(|order| order.is_lt() || right && order.is_eq()).count();
+
+        let sorted = Sample::strewn(stream, rng, &[len], &row.sorted(false));
+        let unsorted = Sample::strewn(stream, rng, &[len], &row);
+        let sorter = Sample::strewn(stream, rng, &[len], &indices(&row.order(false)));
+        for (sequence, sorter) in [(&sorted, None), (&unsorted, Some(sorter.view()))] {
+            let options = SearchSorted::new().right(right).sorter(sorter);
+            let found = ops::searchsorted_value(&sequence.view(), value, options, stream);
+            assert_result(&found.unwrap(), &[], &indices(&[place]), sequence);
+        }
+    });
+}
+
 #[test]
 fn a_scalar_promotes_only_to_a_higher_kind() {
     let stream = shared("emu:wave32").stream().unwrap();

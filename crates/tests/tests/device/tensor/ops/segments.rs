@@ -84,6 +84,22 @@ fn an_offset_past_the_end_does_not_reach_the_next_column(device: Device) {
 }
 
 #[apply(every_device)]
+fn each_entry_of_a_batch_has_its_own_lengths(device: Device) {
+    let stream = device.stream().unwrap();
+    let values: Vec<_> = (0..12).map(f64::from).collect();
+    let x = Sample::dense(&stream, DType::F32, &[2, 3, 2], &values);
+    let lengths = Sample::dense(&stream, DType::I64, &[2, 2], &[1.0, 2.0, 3.0, 0.0]);
+    let offsets = ops::offsets_from_lengths(&lengths.view(), Some(3), &stream).unwrap();
+    assert_eq!(offsets.to_vec::<i64>().unwrap(), [0, 1, 3, 0, 3, 3]);
+    let sums = ops::segment_reduce(&x.view(), Reduction::Sum, &offsets.view(), None, &stream);
+    let wanted = numbers(DType::F32, &[0.0, 1.0, 6.0, 8.0, 24.0, 27.0, 0.0, 0.0]);
+    assert_result(&sums.unwrap(), &[2, 2, 2], &wanted, &x);
+
+    ops::offsets_from_lengths(&lengths.view(), Some(4), &stream).unwrap();
+    assert_fails!(stream.synchronize(), Error::Fault(_));
+}
+
+#[apply(every_device)]
 fn a_bad_segment_is_not_sorted(device: Device) {
     let stream = device.stream().unwrap();
     let x = Sample::dense(&stream, DType::F32, &[4], &[4.0, 3.0, 2.0, 1.0]);

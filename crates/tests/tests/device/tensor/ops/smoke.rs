@@ -33,6 +33,10 @@ fn small_tensors(device: Device) {
     assert_result(&sorted, &[300], &numbers(DType::F32, &of(|at| 299.0 - at)), &x);
     let sums = ops::segment_reduce(&x.view(), Reduction::Sum, &offsets.view(), None, &stream);
     assert_eq!(sums.unwrap().to_vec::<f32>().unwrap(), [0.0, 44_850.0]);
+    let place = ops::searchsorted_value(&x.view(), 7.5f32.into(), Default::default(), &stream);
+    assert_eq!(place.unwrap().to_vec::<i64>().unwrap(), [8]);
+    let ends = ops::offsets_from_lengths(&offsets.view(), Some(300), &stream).unwrap();
+    assert_eq!(ends.to_vec::<i64>().unwrap(), [0, 0, 0, 300]);
     let ones = Sample::dense(&stream, DType::F32, &[100, 3], &of(|_| 1.0));
     let sums = ops::cumsum(&ones.view(), 0, None, &stream).unwrap();
     assert_result(&sums, &[100, 3], &numbers(DType::F32, &of(|at| (at / 3.0).floor() + 1.0)), &x);
