@@ -132,7 +132,7 @@ impl<T: Element> BinaryMap<T, T, T> {
     fn arithmetic(sign: char) -> Self {
         let text =
             format!("if (IS_FLOAT<decltype(+a)>) return a {sign} b; return u64(a) {sign} u64(b);");
-        // SAFETY: it is arithmetic on floats or on unsigned integers, and does not compile for a struct.
+        // SAFETY: it is arithmetic on floats, or on unsigned integers.
         unsafe { Self::new(text) }
     }
 }

@@ -49,7 +49,8 @@ pub enum Segments<'a> {
     #[non_exhaustive]
     Offsets(Slice<'a>),
     /// Segment `i` is `begins[i]..ends[i]`. They may come in any order and leave gaps. Where they
-    /// overlap, an algorithm that writes items gives unspecified values. [`Segments::ranges`] makes it.
+    /// overlap, an algorithm that writes items gives unspecified values. [`Segments::ranges`]
+    /// makes it.
     #[non_exhaustive]
     Ranges {
         /// Each segment's first item. Its length is the number of segments.

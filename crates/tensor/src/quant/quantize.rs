@@ -11,7 +11,8 @@ use crate::{BlockFormat, QuantizedDesc, QuantizedTensor, ScaleRule, TensorView};
 /// Up to so many values with their padding, the encoder finds the global scale itself.
 const MOST_IN_ONE_LAUNCH: usize = 1 << 12;
 
-/// Quantizes `f32`, `f16` or `bf16` to `format`, with blocks along the last dimension. See [`Quantize`].
+/// Quantizes `f32`, `f16` or `bf16` to `format`, with blocks along the last dimension. See
+/// [`Quantize`].
 ///
 /// ```
 /// # use warpwave::tensor::{self, BlockFormat, DType, TensorView};
