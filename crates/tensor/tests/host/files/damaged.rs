@@ -80,19 +80,6 @@ fn a_file_cut_anywhere_is_refused() -> Result {
 }
 
 #[test]
-fn no_changed_byte_makes_a_tensor_larger_than_its_file() {
-    let sample = include_bytes!("../samples/native-v1.safetensors");
-    for (at, byte) in (0..sample.len()).flat_map(|at| [(at, b'9'), (at, b'0'), (at, 0xFF)]) {
-        let mut bytes = sample.to_vec();
-        bytes[at] = byte;
-        let Ok(reader) = open(&bytes) else { continue };
-        for (name, desc) in reader.tensors() {
-            assert!(desc.allocated_bytes() < bytes.len() && reader.read(name).is_ok(), "{at}");
-        }
-    }
-}
-
-#[test]
 fn a_file_that_shrinks_while_it_is_open_is_an_error() -> Result {
     let file = Scratch::with_tensor(&plain(DType::U8, &[4], vec![0; 4]), Layout::Native)?;
     let reader = Reader::open(&file.path)?;

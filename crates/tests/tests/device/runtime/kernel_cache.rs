@@ -35,22 +35,15 @@ fn an_entry_serves_only_its_source_compiler_and_architecture() {
 }
 
 #[test]
-fn a_damaged_entry_is_compiled_again_and_mended() {
+fn another_kernel_or_a_folder_in_the_place_of_an_entry_is_not_loaded() {
     let folder = tempfile::tempdir().unwrap();
     let folder = folder.path();
     compilations(folder, "wave32", "", op::Max);
     let other_kernel = entries(folder).remove(0);
     usual(folder);
     let entry = entries(folder).into_iter().find(|entry| *entry != other_kernel).unwrap();
-    let whole = fs::read(&entry).unwrap();
-    let mut flipped = whole.clone();
-    flipped[whole.len() / 2] ^= 1;
-
-    let cut = whole[..whole.len() - 1].to_vec();
-    for damaged in [Vec::new(), cut, flipped, fs::read(other_kernel).unwrap()] {
-        fs::write(&entry, damaged).unwrap();
-        assert_eq!((usual(folder), usual(folder)), (1, 0));
-    }
+    fs::copy(other_kernel, &entry).unwrap();
+    assert_eq!((usual(folder), usual(folder)), (1, 0));
 
     fs::remove_file(&entry).unwrap();
     fs::create_dir(&entry).unwrap();

@@ -35,11 +35,14 @@ impl Progress {
 
 /// Runs `test`, and panics if that goes three minutes without a note. A panic of the test's own is
 /// passed on, after the last notes are printed.
-pub(crate) fn watched(test: impl FnOnce(&Progress) + Send + 'static) {
-    watched_with(PATIENCE, test);
+pub(crate) fn watched<R: Send + 'static>(test: impl FnOnce(&Progress) -> R + Send + 'static) -> R {
+    watched_with(PATIENCE, test)
 }
 
-fn watched_with(patience: Duration, test: impl FnOnce(&Progress) + Send + 'static) {
+fn watched_with<R: Send + 'static>(
+    patience: Duration,
+    test: impl FnOnce(&Progress) -> R + Send + 'static,
+) -> R {
     let progress = Arc::new(Progress::default());
     let (running, ended) = mpsc::channel::<()>();
     // It is not scoped, as a thread that hangs cannot be joined.
@@ -47,7 +50,7 @@ fn watched_with(patience: Duration, test: impl FnOnce(&Progress) + Send + 'stati
         let progress = progress.clone();
         move || {
             let _running = running;
-            test(&progress);
+            test(&progress)
         }
     });
     let mut seen = 0;
@@ -56,16 +59,16 @@ fn watched_with(patience: Duration, test: impl FnOnce(&Progress) + Send + 'stati
         assert!(count > seen, "no progress in {patience:?}; the threads stand at {latest:#?}");
         seen = count;
     }
-    if let Err(panic) = runner.join() {
+    runner.join().unwrap_or_else(|panic| {
         eprintln!("the threads stood at {:#?}", progress.notes().latest);
-        resume_unwind(panic);
-    }
+        resume_unwind(panic)
+    })
 }
 
 #[test]
 #[should_panic(expected = "no progress")]
 fn a_test_that_hangs_fails() {
-    watched_with(Duration::from_millis(10), |progress| {
+    watched_with::<()>(Duration::from_millis(10), |progress| {
         progress.note(0, "waiting".into());
         loop {
             thread::park();
@@ -76,5 +79,5 @@ fn a_test_that_hangs_fails() {
 #[test]
 #[should_panic(expected = "its own")]
 fn a_test_that_fails_fails() {
-    watched(|_| panic!("its own"));
+    watched::<()>(|_| panic!("its own"));
 }

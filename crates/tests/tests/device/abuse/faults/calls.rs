@@ -52,7 +52,7 @@ impl Operands {
             first: column(stream, |_| 1),
             second: column(stream, |_| 2),
             wide_output: column(stream, |_| 3),
-            count: stream.scalar(4).unwrap(),
+            count: stream.scalar(LEN as u64 - 9).unwrap(),
         }
     }
 
@@ -101,7 +101,8 @@ pub(super) fn wide_keys_in_place(on: &mut Operands) -> Made {
 }
 
 pub(super) fn wide_values_in_place(on: &mut Operands) -> Made {
-    Sort::new().run_pairs_in_place(&mut on.keys, &mut on.wide).map(nothing)
+    let keys = on.keys.as_slice_mut().with_len(&on.count)?;
+    Sort::new().run_pairs_in_place(keys, &mut on.wide).map(nothing)
 }
 
 pub(super) fn wide_values_into(on: &mut Operands) -> Made {

@@ -126,3 +126,22 @@ fn a_graph_never_holds_a_part_of_a_call(#[values("launch", "fill")] step: &'stat
     drop((operands, stream, device));
     assert_eq!(probe.leaks(), []);
 }
+
+/// The first of each step hands the buffer over, and the second takes it back.
+#[rstest]
+fn streams_that_cannot_be_ordered_lose_no_work(
+    #[values("create_event", "record_event", "wait_event")] step: &'static str,
+) {
+    let (device, probe) = Probe::open(PROFILE);
+    let (owner, other) = (device.stream().unwrap(), device.stream().unwrap());
+    let mut items = owner.upload(&[1u8, 2]).unwrap();
+    probe.fail(step, 0);
+    assert_fails!(items.move_to(&other), Error::Driver { call, .. } if call == step);
+    assert_eq!((items.stream(), items.to_vec()), (&owner, Ok(vec![1, 2])));
+
+    probe.fail(step, 1);
+    items.lend_mut(&other, |mut items| items.fill_bytes(7)).unwrap();
+    assert_eq!(items.to_vec(), Ok(vec![7, 7]));
+    drop((items, owner, other, device));
+    assert_eq!(probe.leaks(), []);
+}
