@@ -5,9 +5,9 @@ use std::path::Path;
 
 use gpu_core::DType;
 
-use super::header::Entry;
 use super::layout::Scheme;
 use super::manifest::{Manifest, Packed, Quantized};
+use super::source::Entry;
 use super::{Desc, Error, Layout, Result};
 use crate::{QuantizedDesc, TensorDesc};
 

@@ -4,17 +4,15 @@
 //! at fault, so the checks are made here.
 
 use std::collections::BTreeMap;
-use std::fs::{self, File};
-use std::io::{Read, Seek, SeekFrom};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use gpu_core::DType;
-use parking_lot::Mutex;
 use safetensors::Dtype;
 use safetensors::tensor::TensorInfo;
 use serde_json::value::RawValue;
 
+use super::source::{Entry, Source};
 use super::{Error, Result, sniff};
 use crate::TensorDesc;
 
@@ -49,52 +47,9 @@ const DTYPES: &[(DType, Dtype)] = &[
 
 pub(super) type Metadata = BTreeMap<String, String>;
 
-/// An open file.
-#[derive(Debug)]
-pub(super) struct Source {
-    pub(super) path: PathBuf,
-    file: Mutex<File>,
-}
-
-/// One entry of a file, whose bytes are known to lie within it.
-#[derive(Clone, Debug)]
-pub(super) struct Entry {
-    pub(super) name: String,
-    pub(super) desc: TensorDesc,
-    pub(super) source: Arc<Source>,
-    start: usize,
-}
-
-impl Entry {
-    pub(super) fn read(&self) -> Result<Vec<u8>> {
-        let (path, len) = (&self.source.path, self.desc.allocated_bytes());
-        let mut bytes = Vec::new();
-        (bytes.try_reserve_exact(len))
-            .map_err(|_| self.error(format!("takes {len} bytes, more than the host has free")))?;
-        self.source.read_at(self.start, len, &mut bytes).map_err(Error::io("read", path))?;
-        if bytes.len() < len {
-            return Err(self.error("is cut off: the file has shrunk since it was opened"));
-        }
-        Ok(bytes)
-    }
-
-    pub(super) fn error(&self, problem: impl std::fmt::Display) -> Error {
-        Error::tensor(&self.source.path, &self.name, problem)
-    }
-}
-
-impl Source {
-    /// Appends `len` bytes from `start` to `bytes`, or as many as there are.
-    fn read_at(&self, start: usize, len: usize, bytes: &mut Vec<u8>) -> std::io::Result<usize> {
-        let mut file = self.file.lock();
-        file.seek(SeekFrom::Start(start as u64))?;
-        file.by_ref().take(len as u64).read_to_end(bytes)
-    }
-}
-
 /// Opens a file and checks all that its header claims.
 pub(super) fn read(path: &Path) -> Result<(Metadata, Vec<Entry>)> {
-    let (source, file_len) = open(path)?;
+    let (source, file_len) = Source::open(path)?;
     let json = read_json(&source, file_len)?;
     let mut fields: BTreeMap<String, &RawValue> = serde_json::from_slice(&json)
         .map_err(|cause| Error::header(path, format!("it is not valid JSON ({cause})")))?;
@@ -113,26 +68,9 @@ pub(super) fn read(path: &Path) -> Result<(Metadata, Vec<Entry>)> {
     Ok((metadata.unwrap_or_default(), entries))
 }
 
-fn open(path: &Path) -> Result<(Source, usize)> {
-    let failed = Error::io("open", path);
-    // Opening a pipe could wait for ever.
-    let kind = fs::metadata(path).map_err(&failed)?;
-    if !kind.is_file() {
-        let cause = if kind.is_dir() {
-            "it is a folder; name a .safetensors file in it"
-        } else {
-            "it is a pipe or a device; save its contents to a file first"
-        };
-        return Err(Error::NotSafetensors { path: path.to_owned(), cause });
-    }
-    let file = File::open(path).map_err(&failed)?;
-    let len = usize::try_from(file.metadata().map_err(&failed)?.len()).unwrap_or(usize::MAX);
-    Ok((Source { path: path.to_owned(), file: Mutex::new(file) }, len))
-}
-
 fn read_json(source: &Source, file_len: usize) -> Result<Vec<u8>> {
     let (path, mut prefix, mut json) = (&source.path, Vec::new(), Vec::new());
-    source.read_at(0, sniff::PREFIX_BYTES, &mut prefix).map_err(Error::io("read", path))?;
+    source.read_at(0, sniff::PREFIX_BYTES, &mut prefix)?;
     // A length can start like any other kind of file, so those are considered only if it is none.
     let len = (prefix.split_first_chunk())
         .filter(|(_, text)| matches!(text.trim_ascii_start(), [] | [b'{', ..]))
@@ -146,7 +84,7 @@ fn read_json(source: &Source, file_len: usize) -> Result<Vec<u8>> {
         let problem = format!("it is cut off: {}", shortfall(LENGTH_BYTES + len, file_len));
         return Err(Error::header(path, problem));
     }
-    source.read_at(LENGTH_BYTES, len, &mut json).map_err(Error::io("read", path))?;
+    source.read_at(LENGTH_BYTES, len, &mut json)?;
     Ok(json)
 }
 

@@ -28,6 +28,7 @@ mod layout;
 mod manifest;
 mod reader;
 mod sniff;
+mod source;
 mod writer;
 
 pub use error::Error;
