@@ -21,14 +21,18 @@ pub(crate) struct Options {
     /// `hip-double` runs them through the HIP backend, with a stand-in for ROCm.
     #[arg(long)]
     device: Option<String>,
+    /// Compile the emulator's kernels with AddressSanitizer and UBSan. It needs GCC on Linux.
+    #[arg(long, requires = "device")]
+    sanitize: bool,
     /// Only the device tests whose names contain one of these.
     #[arg(requires = "device")]
     filters: Vec<String>,
 }
 
-pub(crate) fn run(shell: &Shell, Options { device, filters }: &Options) -> Result<()> {
+pub(crate) fn run(shell: &Shell, Options { device, sanitize, filters }: &Options) -> Result<()> {
     match device.as_deref() {
         None => everywhere(shell),
+        Some(device) if *sanitize => sanitized(shell, device, filters),
         Some(HIP_DOUBLE) => on_hip_double(shell, filters),
         Some(device) => on_device(shell, device, is_gpu(shell, device)?, filters),
     }
@@ -51,6 +55,31 @@ fn on_hip_double(shell: &Shell, filters: &[String]) -> Result<()> {
     let installer = cargo::debug_program(shell, HIP_DOUBLE, HIP_DOUBLE)?;
     let _rocm = shell.push_env("ROCM_PATH", cmd!(shell, "{installer}").read()?);
     ["hip:0", "hip:1"].iter().try_for_each(|device| on_device(shell, device, false, filters))
+}
+
+fn sanitized(shell: &Shell, device: &str, filters: &[String]) -> Result<()> {
+    ensure!(
+        device.starts_with("emu"),
+        "--sanitize is for the emulator; a GPU has `dist/run sanitize`"
+    );
+    let tests = cargo::build(shell, &DEVICE_TESTS)?.find("tests", "device")?;
+    let runtime = cmd!(shell, "g++ -print-file-name=libasan.so").read()?;
+    ensure!(Path::new(&runtime).is_absolute(), "g++ has no libasan.so; install it");
+    // The kernels stay there, as the tests never drop their devices.
+    let scratch = shell.create_temp_dir()?;
+    let _variables = [
+        shell.push_env("CXX", "g++"),
+        shell.push_env("LD_PRELOAD", runtime),
+        shell.push_env("TMPDIR", scratch.path()),
+        shell.push_env("WARPWAVE_MEMORY", "exact"),
+        shell.push_env("WARPWAVE_TEST_DEVICE", device),
+    ];
+    let planted = run_ignored(shell, &tests, "under_sanitizers", &[])?;
+    ensure!(planted > 0, "no test shows that the sanitizers work");
+    let count = run_ignored(shell, &tests, "on_chosen", filters)?;
+    ensure!(count > 0, "no test's name contains one of {filters:?}");
+    println!("{count} tests passed on {device} under the sanitizers.");
+    Ok(())
 }
 
 /// Opens the device, so that an absent one fails once, and not in every test.

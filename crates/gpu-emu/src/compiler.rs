@@ -9,6 +9,7 @@ use gpu_core::{Binary, Compiler, Error, Program, Result, SourceFile, Target};
 
 use crate::abi::{EXPORT_SYMBOL, Shape};
 use crate::execute::MAX_FRAME_BYTES;
+use crate::sanitizer::Sanitizer;
 
 /// What every GPU dialect needs: the scheduler, and the math functions that GPU compilers build in.
 macro_rules! common_text {
@@ -51,10 +52,24 @@ const CODE_FLAGS: &[&str] = &[
 
 /// Reading the C++ library would take longer than compiling most kernels.
 const LINK_FLAGS: &[&str] = if cfg!(target_os = "linux") {
-    &["-shared", "-nostdlib", "-Wl,-z,defs", "-lm", "-lc", "-lgcc"]
+    &["-shared", "-nostdlib", "-lm", "-lc", "-lgcc"]
 } else {
     &["-shared"]
 };
+
+/// Makes a function that is never defined an error of the compiler's, not of the loader's.
+const DEFINITIONS_FLAG: &[&str] = if cfg!(target_os = "linux") { &["-Wl,-z,defs"] } else { &[] };
+
+const SANITIZER_FLAGS: &[&str] = &[
+    "-fsanitize=address,undefined,float-cast-overflow",
+    "-fno-sanitize-recover=all",
+    "-g1",
+    // Optimising the checks would take longer than running them.
+    "-Og",
+];
+const GCC_SANITIZER_FLAGS: &[&str] =
+    &["-fsanitize=bounds-strict", "--param=asan-use-after-return=0", "-lubsan"];
+const CLANG_SANITIZER_FLAGS: &[&str] = &["-fsanitize-address-use-after-return=never"];
 
 /// The host's C++ compiler: GCC 11, Clang 9 or later.
 #[derive(Clone, Debug)]
@@ -89,8 +104,14 @@ impl HostCompiler {
         let mut compiler = Self { program, identity: String::new(), leading_args, flags };
         let version = compiler.ask("--version")?;
         compiler.identity = format!("{version} for {}", compiler.ask("-dumpmachine")?);
+        let is_clang = version.contains("clang");
+        let checks = match Sanitizer::get() {
+            None => DEFINITIONS_FLAG.to_vec(),
+            Some(_) if is_clang => [SANITIZER_FLAGS, CLANG_SANITIZER_FLAGS].concat(),
+            Some(_) => [SANITIZER_FLAGS, GCC_SANITIZER_FLAGS].concat(),
+        };
         // Nothing at run time could stop a frame that steps over the end of a fiber's stack.
-        Ok(compiler.with_flags(if version.contains("clang") {
+        Ok(compiler.with_flags(checks).with_flags(if is_clang {
             vec![
                 format!("-Wframe-larger-than={MAX_FRAME_BYTES}"),
                 "-Werror=frame-larger-than".into(),
@@ -100,7 +121,7 @@ impl HostCompiler {
         }))
     }
 
-    /// Adds flags after the built-in ones, such as those of a sanitizer. They key the kernel cache.
+    /// Adds flags after the built-in ones, such as a macro's definition. They key the kernel cache.
     #[must_use]
     pub fn with_flags(mut self, flags: impl IntoIterator<Item = impl Into<String>>) -> Self {
         self.flags.extend(flags.into_iter().map(Into::into));
@@ -129,6 +150,10 @@ impl HostCompiler {
     fn command(&self) -> Command {
         let mut command = Command::new(&self.program);
         command.args(&self.leading_args).stdin(Stdio::null()).env("LC_ALL", "C");
+        if Sanitizer::get().is_some() {
+            // The compiler would run under it too, and fail for its leaks.
+            command.env_remove("LD_PRELOAD");
+        }
         command
     }
 

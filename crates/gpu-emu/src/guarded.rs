@@ -5,6 +5,8 @@ use std::ops::Range;
 use std::ptr::NonNull;
 use std::{fmt, slice};
 
+use crate::sanitizer::Sanitizer;
+
 /// Each byte of memory that nothing has written. As any float or integer it is far from zero, and
 /// it is none of the usual sentinels.
 pub const POISON: u8 = 0xCB;
@@ -51,6 +53,12 @@ impl Guarded {
         let mut memory = Self { base, layout, paint };
         memory.paint_red_zones();
         memory.poison();
+        if let Some(sanitizer) = Sanitizer::get() {
+            for zone in memory.red_zones() {
+                // SAFETY: the zone is part of the allocation, whose marks end when it is freed.
+                unsafe { sanitizer.forbid(zone, RED_ZONE_BYTES) };
+            }
+        }
         Some(memory)
     }
 
@@ -69,6 +77,10 @@ impl Guarded {
 
     /// Reports damage to the red zones, and repairs it so that it is reported once.
     pub(crate) fn check(&self) -> Result<(), StrayWrite> {
+        // A sanitizer stops the write itself, and would stop this read.
+        if Sanitizer::get().is_some() {
+            return Ok(());
+        }
         // SAFETY: both zones are initialized, and only a kernel with a bug writes to them.
         let [before, after] =
             self.red_zones().map(|zone| unsafe { slice::from_raw_parts(zone, RED_ZONE_BYTES) });

@@ -5,11 +5,13 @@ use std::io::Write;
 
 use gpu_core::{Binary, Error, Geometry, Result, Target};
 use libloading::os::unix::{Library, RTLD_LOCAL, RTLD_NOW};
+use tempfile::TempPath;
 
 use crate::abi::{Entry, Export, Shape};
 use crate::compiler::no_scratch;
 use crate::execute::SCHEDULER;
 use crate::handles::unique_number;
+use crate::sanitizer::Sanitizer;
 
 /// The most that every CUDA and HIP runtime takes.
 const MAX_PARAMS_BYTES: u32 = 4096;
@@ -18,6 +20,8 @@ pub(crate) struct Kernel {
     pub(crate) shape: Shape,
     pub(crate) entry: Entry,
     _code: Library,
+    /// A sanitizer reads the names in its reports from here.
+    _file: Option<TempPath>,
 }
 
 impl Kernel {
@@ -44,7 +48,8 @@ impl Kernel {
             export.scheduler.write(&SCHEDULER);
             export.run
         };
-        Ok(Self { shape, entry, _code: code })
+        let kept = Sanitizer::get().map(|_| file.into_temp_path());
+        Ok(Self { shape, entry, _code: code, _file: kept })
     }
 
     /// Refuses what a real runtime would, and sizes that the kernel was not compiled for.

@@ -27,6 +27,19 @@
 //!
 //! Kernels run inside the process, so a wild pointer or an integer division by zero can crash it.
 //! Memory is ordered as strongly as the host's, so a missing fence goes unnoticed.
+//!
+//! # Sanitizers
+//!
+//! In a process that has AddressSanitizer's runtime, kernels are compiled with it and with UBSan.
+//! Then a read out of bounds, an index past an array in shared memory or in a thread's variables,
+//! and undefined arithmetic each end the process with a report. With GCC on Linux:
+//!
+//! ```sh
+//! LD_PRELOAD=$(c++ -print-file-name=libasan.so) WARPWAVE_MEMORY=exact ./program
+//! ```
+//!
+//! The loaded kernels stay in the temporary folder until their device is dropped, so that a report
+//! can name their lines.
 
 mod abi;
 mod command;
@@ -39,6 +52,7 @@ mod guarded;
 mod handles;
 mod heap;
 mod kernel;
+mod sanitizer;
 mod stream;
 
 pub use compiler::HostCompiler;

@@ -8,6 +8,7 @@ use corosensei::stack::{Stack, StackPointer};
 use parking_lot::Mutex;
 
 use crate::abi::MAX_WAVE_SIZE;
+use crate::sanitizer::Sanitizer;
 
 /// Only the pages that a fiber touches take memory.
 const STACK_BYTES: usize = 256 << 10;
@@ -38,6 +39,16 @@ impl Slab {
         // At equal offsets in their pages, the lanes' frames would all fight for a few cache sets.
         let stagger = (lane * 5 % MAX_WAVE_SIZE) * CACHE_LINE_BYTES;
         LaneStack { base: limit.saturating_add(STACK_BYTES - stagger), limit }
+    }
+
+    /// Clears what a sanitizer knows of the frames of a fiber that will never return.
+    pub(super) fn forget_frames(&self, lane: usize) {
+        assert!(lane < MAX_WAVE_SIZE);
+        if let Some(sanitizer) = Sanitizer::get() {
+            let limit = ptr::without_provenance(self.0.get() + lane * STACK_BYTES);
+            // SAFETY: the stack is part of the slab.
+            unsafe { sanitizer.allow(limit, STACK_BYTES) };
+        }
     }
 }
 

@@ -153,9 +153,12 @@ impl Wave {
     }
 
     fn discard_lanes(&mut self) {
-        for mut lane in self.lanes.drain(..) {
+        for (lane, mut fiber) in self.lanes.drain(..).enumerate() {
+            if !fiber.done() {
+                self.stacks.forget_frames(lane);
+            }
             // SAFETY: nothing on a fiber's stack needs dropping, and nothing else points into it.
-            unsafe { lane.force_reset() };
+            unsafe { fiber.force_reset() };
         }
     }
 }

@@ -174,8 +174,9 @@ struct SortTiles {
 
   static WW_DEVICE void store(const Params& params, const Shared& shared, u32 levels) {
     const bool keeps_keys = !MAKES_INDICES || params.keys.is_needed_before(shared.passes);
-    Key* keys = biased(params.keys.before(shared.passes));
-    Value* values = biased(params.values.before(shared.passes));
+    Key* keys = keeps_keys ? biased(params.keys.before(shared.passes)) : nullptr;
+    Value* values =
+        LOADS_VALUES || MAKES_INDICES ? biased(params.values.before(shared.passes)) : nullptr;
     const u64 skipped = shared.skipped;
     for_each_item(shared, levels, [&](u32 row, u64 shift) {
       const u32 place = first_place() + row * WAVE_SIZE;

@@ -1,4 +1,6 @@
 //! What a release must survive.
 
 mod faults;
+mod hostile;
+mod sanitizers;
 mod threads;

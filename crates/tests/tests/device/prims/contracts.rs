@@ -134,16 +134,6 @@ fn filter_sort_scan_and_merge_chain_in_one_graph(device: Device) {
     }
 }
 
-#[apply(every_device)]
-fn an_output_on_another_stream_is_refused(device: Device) {
-    let (stream, other) = (device.stream().unwrap(), device.stream().unwrap());
-    let (input, mut output) = (zeros(&stream, DType::U32, 4), zeros(&other, DType::U32, 8));
-    for (_, algorithm) in ALGORITHMS {
-        let outcome = algorithm(input.as_slice(), output.as_slice_mut());
-        assert_fails!(outcome, Error::StreamMismatch { .. });
-    }
-}
-
 #[test]
 fn a_launch_with_fewer_blocks_than_tiles_is_complete() {
     let (narrow, wide) = (shared("emu:rdna,seed=3,max_blocks=2"), shared("emu:rdna,seed=2"));

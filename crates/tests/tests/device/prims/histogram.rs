@@ -273,14 +273,6 @@ fn a_graph_of_a_histogram_follows_its_length_and_edges(device: Device) {
 }
 
 #[apply(every_device)]
-fn edges_in_no_order_count_no_sample_twice(device: Device) {
-    let stream = device.stream().unwrap();
-    let items = Data::new(DType::F32, 3000, Pattern::Wild, 1).upload(&stream);
-    let counts = prims::histogram(&items, Bins::edges(&items)).unwrap().to_vec().unwrap();
-    assert!(counts.iter().sum::<u64>() <= 3000);
-}
-
-#[apply(every_device)]
 fn bad_histograms_are_refused(device: Device) {
     let stream = device.stream().unwrap();
     let (samples, two) = (stream.upload(&[1u8; 10]).unwrap(), Bins::even(2, 0..2));

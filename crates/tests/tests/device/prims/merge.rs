@@ -59,26 +59,6 @@ fn any_sides_merge_like_the_reference(device: Device) {
 }
 
 #[apply(every_device)]
-fn unsorted_input_gives_only_its_own_items_and_stays_in_bounds(device: Device) {
-    let stream = device.stream().unwrap();
-    let mut random = fastrand::Rng::with_seed(4);
-    for (a_len, b_len) in [(40_000, 40_001), (3, 30_000), (30_000, 3)] {
-        let [a, b] = [a_len, b_len].map(|len| {
-            stream.upload(&(0..len).map(|_| random.u32(1..1000)).collect::<Vec<_>>()).unwrap()
-        });
-        let len = a_len + b_len;
-        let [mut keys, mut values] = [(); 2].map(|()| stream.zeros::<u32>(len + 2).unwrap());
-        let inner = (keys.slice_mut(1..=len).unwrap(), values.slice_mut(1..=len).unwrap());
-        Merge::new().run_pairs_into(&a, &a, &b, &b, inner.0, inner.1).unwrap();
-
-        let keys = keys.to_vec().unwrap();
-        assert_eq!((keys[0], keys[len + 1]), (0, 0));
-        assert!(keys[1..=len].iter().all(|key| (1..1000).contains(key)));
-        assert!(keys == values.to_vec().unwrap());
-    }
-}
-
-#[apply(every_device)]
 fn bad_operands_are_refused(device: Device) {
     let stream = device.stream().unwrap();
     let (two, one) = (stream.upload(&[1u32, 2]).unwrap(), stream.upload(&[3u32]).unwrap());

@@ -117,14 +117,6 @@ fn a_launch_with_fewer_blocks_than_tiles_is_complete() {
 }
 
 #[apply(every_device)]
-fn an_unsorted_haystack_gives_bounds_within_it(device: Device) {
-    let stream = device.stream().unwrap();
-    let items = Data::new(DType::F32, 1000, Pattern::Wild, 3).upload(&stream);
-    let bounds = prims::upper_bound(&items, &items).unwrap().to_vec().unwrap();
-    assert!(bounds.iter().all(|&bound| bound <= 1000));
-}
-
-#[apply(every_device)]
 fn bad_operands_of_bounds_are_refused(device: Device) {
     let stream = device.stream().unwrap();
     let (three, floats) = (stream.upload(&[1u32, 2, 3]).unwrap(), stream.upload(&[1f32]).unwrap());

@@ -94,24 +94,6 @@ fn a_merge_takes_a_reversed_comparator_and_128_bit_keys(device: Device) {
 }
 
 #[apply(every_device)]
-fn a_comparator_that_is_no_order_stays_in_bounds(device: Device) {
-    let stream = device.stream().unwrap();
-    let many = 5 * merge_sort_tile(&device, DType::U32, Some(DType::U32)) + 11;
-    let few = most_few_items(&device);
-    for (len, threshold) in [(many + few, 1 << 31), (many + few, u32::MAX), (few, 1 << 31)] {
-        let items: Vec<_> = (0..len as u32 + 2).collect();
-        let coin = comparator::<u32>("(a * 2654435761u ^ b) * 40503u <= t").arg("t", threshold);
-        let (mut keys, mut values) =
-            (stream.upload(&items).unwrap(), stream.upload(&items).unwrap());
-        let inner = (keys.slice_mut(1..=len).unwrap(), values.slice_mut(1..=len).unwrap());
-        Sort::new().by(&coin).run_pairs_in_place(inner.0, inner.1).unwrap();
-        for found in [keys, values].map(|buffer| buffer.to_vec().unwrap()) {
-            assert_eq!((found[0], found[len + 1]), (0, len as u32 + 1));
-        }
-    }
-}
-
-#[apply(every_device)]
 fn the_widest_structs_fit_every_algorithm_over_segments(device: Device) {
     let stream = device.stream().unwrap();
     let data = noise(Widest::DTYPE, 2000, 7);

@@ -224,15 +224,25 @@ fn all_buckets_may_be_too_large_to_finish() {
 
 #[test]
 #[ignore = "runs on a GPU: cargo xtask test --device D"]
-fn buckets_may_be_too_large_to_finish_on_gpu() {
-    check_a_few_large_buckets(&chosen());
-    check_only_large_buckets(&chosen());
+fn buckets_may_be_far_too_large_to_finish_on_gpu() {
     // The search for the end of such a bucket takes a second, longer step.
     check_many(&chosen(), &twinned(256, 300 * chosen().target().wave_size as usize, 3));
 }
 
 mod smoke {
     use super::*;
+
+    #[test]
+    #[ignore = "runs on a GPU: cargo xtask test --device D"]
+    fn a_few_large_buckets_on_gpu() {
+        check_a_few_large_buckets(&chosen());
+    }
+
+    #[test]
+    #[ignore = "runs on a GPU: cargo xtask test --device D"]
+    fn only_large_buckets_on_gpu() {
+        check_only_large_buckets(&chosen());
+    }
 
     /// A large GPU leaves up to this many keys to the merge sort.
     const MOST_MERGED: usize = 16 * 4608;

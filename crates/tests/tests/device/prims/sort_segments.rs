@@ -195,23 +195,6 @@ fn bad_segments_are_skipped_and_reported(device: Device) {
 }
 
 #[apply(every_device)]
-fn overlapping_segments_stay_in_bounds(device: Device) {
-    let stream = device.stream().unwrap();
-    let tile = merge_sort_tile(&device, DType::U32, None);
-    for len in [100, tile + 100] {
-        let mut keys = stream.upload(&(0..len as u32 + 2).rev().collect::<Vec<_>>()).unwrap();
-        let begins = stream.upload(&(0..30).collect::<Vec<u32>>()).unwrap();
-        let ends = stream.upload(&[len as u32; 30]).unwrap();
-        let sort = Sort::new().segments(Segments::ranges(&begins, &ends));
-        sort.run_in_place(keys.slice_mut(1..=len).unwrap()).unwrap();
-        // So many do not fit the lists.
-        assert_fails!(stream.synchronize(), Error::Fault(_));
-        let keys = keys.to_vec().unwrap();
-        assert_eq!((keys[0], keys[len + 1]), (len as u32 + 1, 0));
-    }
-}
-
-#[apply(every_device)]
 fn no_keys_or_no_segments_are_no_work(device: Device) {
     let stream = device.stream().unwrap();
     let mut none = Buffer::<u32>::new(&stream, DType::U32, 0, MemoryKind::Managed).unwrap();
