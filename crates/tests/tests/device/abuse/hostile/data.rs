@@ -1,7 +1,7 @@
 //! Items in no order, comparators that are none, and indices and counts out of range.
 
 use warpwave::prims::{Bins, Histogram, Search, Segments};
-use warpwave::tensor::ops::{self, SearchSorted};
+use warpwave::tensor::ops::{self, Reduction, SearchSorted};
 
 use super::rig::*;
 use crate::support::*;
@@ -96,6 +96,14 @@ fn indices_far_out_of_range_are_skipped(device: Device) {
         let wanted = [1, 0].repeat(len / 2);
         assert!(gathered.to_vec() == wanted && scattered.to_vec() == wanted);
 
+        // Times the row's length, some of the indices wrap around into range.
+        let ones = rig.of(&vec![1u32; 4 * len]);
+        let (mut gathered, mut scattered) = (rig.zeros(4 * len), rig.zeros(4 * len));
+        prims::gather_rows_into(&ones, 4, &indices, &mut gathered)?;
+        prims::scatter_rows(&ones, 4, &indices, &mut scattered)?;
+        let wanted = [[1; 4], [0; 4]].concat().repeat(len / 2);
+        assert!(gathered.to_vec() == wanted && scattered.to_vec() == wanted);
+
         let (x, values) = (rig.noise::<f32>(len), rig.noise::<f32>(18));
         let options = SearchSorted::new().sorter(indices.view(&[2, len / 2])?);
         ops::searchsorted(&x.view(&[2, len / 2])?, &values.view(&[2, 9])?, options, rig.stream)
@@ -112,5 +120,15 @@ fn counts_whose_sum_overflows_fill_only_the_output(device: Device) {
         // The first count is 0, and the second has all the room.
         assert!(sources.to_vec() == vec![1; len] && total.to_vec()[0] > 1 << 32);
         prims::repeat_interleave_into(rig.noise::<u8>(len), &counts, rig.noise(len), total)
+    });
+}
+
+#[apply(every_device)]
+fn lengths_whose_sum_overflows_make_bad_segments_in_each_row(device: Device) {
+    for_each_len(&device, Outcome::Reported, |rig, len| {
+        let (x, lengths) = (rig.noise::<f32>(2 * len), rig.of(&wild_indices(24)));
+        let offsets = ops::offsets_from_lengths(&lengths.view(&[2, 12])?, None, rig.stream)?;
+        ops::segment_reduce(&x.view(&[2, len])?, Reduction::Sum, &offsets.view(), None, rig.stream)
+            .map(drop)
     });
 }

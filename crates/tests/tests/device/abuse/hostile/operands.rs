@@ -153,6 +153,12 @@ const LOOKUPS_AND_MOVES: &[(&str, Call)] = &[
     ("difference", |r, n| AdjacentDifference::right().run_into(words(r, n), words(r, n))),
     ("gather", |r, n| prims::gather_into(words(r, n), indices(r, n), words(r, n))),
     ("scatter", |r, n| prims::scatter(words(r, n), indices(r, n), words(r, n))),
+    ("gather rows", |r, n| {
+        prims::gather_rows_into(words(r, 3 * n), 3, indices(r, n), words(r, 3 * n))
+    }),
+    ("scatter rows", |r, n| {
+        prims::scatter_rows(words(r, 3 * n), 3, indices(r, n), words(r, 3 * n))
+    }),
     ("expand", |r, n| {
         prims::expand_into(r.of(&vec![2u32; n / 2]), words(r, n), words(r, n), counts(r, 1))
     }),

@@ -53,6 +53,13 @@ const FLAT_CALLS: &[(&str, FlatCall)] = &[
         let none = x.as_slice().stream().alloc::<u64>(0)?;
         prims::copy_segments(x, Segments::Rows(n), none, x.as_slice().to_buffer()?)
     }),
+    ("gather rows", |x, n| {
+        prims::gather_rows(x, n, x.as_slice().stream().zeros::<u32>(3)?).map(drop)
+    }),
+    ("scatter rows", |x, n| {
+        let none = x.as_slice().stream().alloc::<u32>(0)?;
+        prims::scatter_rows(x, n, none, x.as_slice().to_buffer()?)
+    }),
     ("search rows", |x, n| Search::lower_bound().row_count(n).run(x, x).map(drop)),
     ("bins", |x, n| prims::histogram(x, Bins::even(n, 0..n)).map(drop)),
     ("channels", |x, n| Histogram::channels(&[Some(Bins::even(n, 0..1)); 4]).run(x).map(drop)),
@@ -120,6 +127,16 @@ const TENSOR_CALLS: &[(&str, TensorCall)] = &[
     ("nonzero", |x, _, out| ops::nonzero(x, out).map(drop)),
     ("merge", |x, _, out| ops::merge(x, x, out).map(drop)),
     ("searchsorted", |x, _, out| ops::searchsorted(x, x, Default::default(), out).map(drop)),
+    ("searchsorted_value", |x, _, out| {
+        ops::searchsorted_value(x, 1f32.into(), Default::default(), out).map(drop)
+    }),
+    ("as lengths and offsets", |x, _, out| {
+        let (zeros, desc) = (out.zeros::<i64>(32)?, x.desc());
+        let desc = TensorDesc::strided(DType::I64, desc.sizes(), desc.strides(), desc.offset())?;
+        let zeros = TensorView::new(&zeros, desc)?;
+        let sums = ops::segment_reduce(x, Reduction::Sum, &zeros, None, out);
+        ops::offsets_from_lengths(&zeros, Some(0), out).and(sums).map(drop)
+    }),
     ("unique", |x, _, out| ops::unique(x, Unique::new().inverse(true), out).map(drop)),
     ("unique slices", |x, dim, out| {
         let options = Unique::new().inverse(true).counts(true).dim(dim);
@@ -141,7 +158,7 @@ const TENSOR_CALLS: &[(&str, TensorCall)] = &[
 
 /// Tensors that need next to no storage: broadcast or empty, with huge sizes, strides and offsets.
 fn absurd_descs() -> impl Iterator<Item = TensorDesc> {
-    let of = |huge: usize| -> [(Vec<usize>, Vec<usize>, usize); 11] {
+    let of = |huge: usize| -> [(Vec<usize>, Vec<usize>, usize); 12] {
         [
             (vec![huge], vec![0], 0),
             (vec![huge, 2], vec![0, 1], 0),
@@ -154,6 +171,7 @@ fn absurd_descs() -> impl Iterator<Item = TensorDesc> {
             (vec![0, 3], vec![huge, huge], huge),
             (vec![1, 3, 1], vec![huge, 1, huge], 1),
             (vec![1], vec![huge], 1),
+            (vec![0], vec![huge], huge),
         ]
     };
     let ranks = [(vec![1; 300], vec![7; 300], 0), (vec![2; 60], [0, 1].repeat(30), 0)];
