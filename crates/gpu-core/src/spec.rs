@@ -81,14 +81,10 @@ impl KernelSpec {
         threads: u32,
     ) -> Self {
         let (name, source) = (name.into(), source.into());
-        Self {
-            name,
-            source,
-            libraries: vec![&VOCABULARY],
-            threads,
-            resident_blocks: 1,
-            starts_early: false,
-        }
+        // With room for those that most kernels add.
+        let mut libraries = Vec::with_capacity(4);
+        libraries.push(&VOCABULARY);
+        Self { name, source, libraries, threads, resident_blocks: 1, starts_early: false }
     }
 
     /// Lets the source include the files of `library`.

@@ -1,5 +1,7 @@
 //! The crate's kernel source, and the way from a template's name to a loaded kernel.
 
+use std::fmt::Write;
+
 use gpu_core::{DType, KernelSpec, Library, Result, library};
 use runtime::{Kernel, Params, Stream};
 
@@ -34,6 +36,9 @@ static SOURCES: Library = library!("prims" in "src":
     "topk/shortlist.cuh", "topk/tiny.cu",
 );
 
+/// Few kernels have a longer name.
+const NAME_BYTES: usize = 192;
+
 /// A kernel's C++ name with its template arguments, and the definitions that those need.
 #[derive(Clone, Debug)]
 #[must_use]
@@ -50,19 +55,17 @@ impl Template {
     }
 
     /// Appends a [`DType`], a [`&Functor`](Functor), another template, a number, a bool or C++ text.
-    pub(crate) fn arg(mut self, argument: impl Into<Self>) -> Self {
-        let argument = argument.into();
-        // Room for the later arguments too, as every call builds the names of its kernels.
-        self.name.reserve(argument.name.len() + if self.has_arguments { 2 } else { 128 });
+    pub(crate) fn arg(mut self, argument: impl Argument) -> Self {
         if std::mem::replace(&mut self.has_arguments, true) {
             self.name.pop();
             self.name.push_str(", ");
         } else {
+            // Room for the later arguments too, as every call builds the names of its kernels.
+            self.name.reserve(NAME_BYTES);
             self.name.push('<');
         }
-        self.name.push_str(&argument.name);
+        argument.append_to(&mut self);
         self.name.push('>');
-        self.definitions.extend(argument.definitions);
         self
     }
 
@@ -79,30 +82,76 @@ impl Template {
     }
 }
 
+/// What can stand in a kernel's name.
+pub(crate) trait Argument {
+    /// Appends its text, and the definitions that it needs.
+    fn append_to(self, template: &mut Template);
+}
+
+impl Argument for Template {
+    fn append_to(self, template: &mut Template) {
+        template.name.push_str(&self.name);
+        template.definitions.extend(self.definitions);
+    }
+}
+
+impl Argument for DType {
+    fn append_to(self, template: &mut Template) {
+        template.name.push_str(self.cpp_name());
+        template.definitions.extend(self.cpp_definition());
+    }
+}
+
+impl Argument for &Functor {
+    fn append_to(self, template: &mut Template) {
+        template.name.push_str(&self.name);
+        template.definitions.extend_from_slice(&self.definitions);
+    }
+}
+
+impl Argument for &str {
+    fn append_to(self, template: &mut Template) {
+        template.name.push_str(self);
+    }
+}
+
+impl Argument for String {
+    fn append_to(self, template: &mut Template) {
+        template.name.push_str(&self);
+    }
+}
+
+impl Argument for bool {
+    fn append_to(self, template: &mut Template) {
+        template.name.push_str(if self { "true" } else { "false" });
+    }
+}
+
+impl Argument for u32 {
+    fn append_to(self, template: &mut Template) {
+        let _never_fails = write!(template.name, "{self}");
+    }
+}
+
 impl From<DType> for Template {
     fn from(dtype: DType) -> Self {
-        let definitions = dtype.cpp_definition().into_iter().collect();
-        Self { definitions, ..Self::new(dtype.cpp_name()) }
+        let mut template = Self::new("");
+        dtype.append_to(&mut template);
+        template
     }
 }
 
-impl From<&Functor> for Template {
-    fn from(functor: &Functor) -> Self {
-        Self { definitions: functor.definitions.clone(), ..Self::new(&functor.name) }
+impl From<String> for Template {
+    fn from(name: String) -> Self {
+        Self::new(name)
     }
 }
 
-macro_rules! written_as_is {
-    ($($type:ty),*) => {$(
-        impl From<$type> for Template {
-            fn from(value: $type) -> Self {
-                Self::new(value.to_string())
-            }
-        }
-    )*};
+impl From<&str> for Template {
+    fn from(name: &str) -> Self {
+        Self::new(name)
+    }
 }
-
-written_as_is!(String, &str, u32, bool);
 
 /// The kernel `name`, with its template arguments, from `file` of [`SOURCES`].
 ///

@@ -125,6 +125,14 @@ impl<'a> Call<'a> {
         }
     }
 
+    /// Runs `allocate`, which only allocates results. For a framework's it takes the GIL just once.
+    pub(crate) fn allocating<R>(&self, allocate: impl FnOnce() -> Result<R>) -> Result<R> {
+        match self.route {
+            Route::Loan(_) => Python::attach(|_| allocate()),
+            _ => allocate(),
+        }
+    }
+
     fn record(&self, py: Python<'_>) -> PyResult<Arc<warpwave::Event>> {
         let recorded = py.detach(|| self.stream().record());
         recorded.map(Arc::new).map_err(|error| self.bridge.exception(py, error))

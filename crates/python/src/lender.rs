@@ -1,6 +1,6 @@
 //! A framework's GPU streams and memory, on loan.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
@@ -11,13 +11,14 @@ use pyo3::types::PyTuple;
 use warpwave::{Allocator, DType, DevicePtr, Error, MemoryKind, RawStream, Stream};
 
 use crate::devices::Opened;
-use crate::dlpack::{Exchange, Place};
+use crate::dlpack::{Exchange, PerDim, Place};
 use crate::dtypes;
 use crate::errors::call_back;
 
 /// The functions of a `Lender` in `_frameworks/base.py`, which describes them.
 #[derive(FromPyObject)]
 struct Functions {
+    gpu_count: Py<PyAny>,
     enter: Py<PyAny>,
     leave: Py<PyAny>,
     current_stream: Py<PyAny>,
@@ -31,11 +32,21 @@ struct Functions {
 pub(crate) struct Lender {
     functions: Arc<Functions>,
     exchange: Option<Exchange>,
-    /// The framework's object for each of [`DType::ALL`].
-    dtypes: Vec<PyOnceLock<Py<PyAny>>>,
+    gpu_count: PyOnceLock<usize>,
+    /// The latest first. It is only locked with the GIL held, and while no Python code can run.
+    recent_results: Mutex<VecDeque<RecentResult>>,
     /// By GPU and handle.
     adopted: Mutex<BTreeMap<(i32, usize), &'static Stream>>,
 }
+
+/// The arguments that made a result. Calls repeat, and building these costs a third of `empty`.
+struct RecentResult {
+    dtype: DType,
+    sizes: PerDim,
+    arguments: Py<PyTuple>,
+}
+
+const RECENT_RESULTS: usize = 16;
 
 /// The use of a GPU's current stream. Meanwhile that GPU is the framework's current one.
 pub(crate) struct Loan<'a> {
@@ -55,7 +66,8 @@ impl Lender {
         Ok(Self {
             functions: Arc::new(functions.extract()?),
             exchange,
-            dtypes: DType::ALL.iter().map(|_| PyOnceLock::new()).collect(),
+            gpu_count: PyOnceLock::new(),
+            recent_results: Mutex::default(),
             adopted: Mutex::default(),
         })
     }
@@ -63,7 +75,10 @@ impl Lender {
     /// `gpu` is the number of `place`.
     pub(crate) fn lend(&self, py: Python<'_>, place: Place, gpu: i32) -> PyResult<Loan<'_>> {
         let functions = &*self.functions;
-        let previous: i32 = functions.enter.bind(py).call1((gpu,))?.extract()?;
+        let gpus =
+            self.gpu_count.get_or_try_init(py, || functions.gpu_count.call0(py)?.extract(py))?;
+        let previous: i32 =
+            if *gpus == 1 { gpu } else { functions.enter.bind(py).call1((gpu,))?.extract()? };
         let _entered = Entered { functions, previous: (previous != gpu).then_some(previous) };
         let raw = match self.exchange.as_ref().and_then(|table| table.current_stream(py, place)) {
             Some(raw) => raw,
@@ -79,6 +94,30 @@ impl Lender {
         let mut adopted = self.adopted.lock();
         let stream = *adopted.entry((gpu, raw)).or_insert_with(|| Box::leak(Box::new(adopt())));
         Ok(Loan { lender: self, stream, _entered })
+    }
+
+    /// What `empty` takes for a row-major array.
+    fn empty_arguments<'py>(
+        &self,
+        py: Python<'py>,
+        dtype: DType,
+        sizes: &[usize],
+    ) -> PyResult<Bound<'py, PyTuple>> {
+        let is_alike = |result: &&RecentResult| result.dtype == dtype && *result.sizes == *sizes;
+        if let Some(result) = self.recent_results.lock().iter().find(is_alike) {
+            return Ok(result.arguments.bind(py).clone());
+        }
+        let stride =
+            |dim: usize| sizes[dim + 1..].iter().map(|&size| size.max(1)).product::<usize>();
+        let strides = PyTuple::new(py, (0..sizes.len()).map(stride))?;
+        let kind = self.functions.dtype.call1(py, (dtypes::framework_name(dtype),))?;
+        let arguments = (PyTuple::new(py, sizes)?, strides, kind).into_pyobject(py)?;
+        let result =
+            RecentResult { dtype, sizes: sizes.into(), arguments: arguments.clone().unbind() };
+        let mut recent = self.recent_results.lock();
+        recent.truncate(RECENT_RESULTS - 1);
+        recent.push_front(result);
+        Ok(arguments)
     }
 
     /// The GPUs of the streams that have been lent.
@@ -100,14 +139,9 @@ impl Loan<'_> {
         dtype: DType,
         sizes: &[usize],
     ) -> PyResult<(Py<PyAny>, DevicePtr)> {
-        let Lender { functions, exchange, dtypes, .. } = self.lender;
-        let at = DType::ALL.iter().position(|&known| known == dtype);
-        let dtype = dtypes[at.expect("a tensor has no custom type")]
-            .get_or_try_init(py, || functions.dtype.call1(py, (dtypes::framework_name(dtype),)))?;
-        let stride =
-            |dim: usize| sizes[dim + 1..].iter().map(|&size| size.max(1)).product::<usize>();
-        let strides = PyTuple::new(py, (0..sizes.len()).map(stride))?;
-        let array = functions.empty.bind(py).call1((PyTuple::new(py, sizes)?, strides, dtype))?;
+        let Lender { functions, exchange, .. } = self.lender;
+        let array =
+            functions.empty.bind(py).call1(self.lender.empty_arguments(py, dtype, sizes)?)?;
         // SAFETY: the framework has just made it.
         let address = match exchange.as_ref().and_then(|table| unsafe { table.address(&array) }) {
             Some(address) => address,

@@ -75,9 +75,12 @@ pub(crate) fn allocate_quantized(
     desc: QuantizedDesc,
     out: &Call<'_>,
 ) -> Result<QuantizedTensor<Output>> {
-    let data = out.allocate(DType::U8, &byte_sizes(desc.data()))?;
-    let scales = out.allocate(DType::U8, desc.scales().sizes())?;
-    let global_scale = desc.global_scale().map(|_| out.allocate(DType::F32, &[])).transpose()?;
+    let (data, scales, global_scale) = out.allocating(|| {
+        let data = out.allocate(DType::U8, &byte_sizes(desc.data()))?;
+        let scales = out.allocate(DType::U8, desc.scales().sizes())?;
+        let global_scale = desc.global_scale().map(|_| out.allocate(DType::F32, &[]));
+        Ok((data, scales, global_scale.transpose()?))
+    })?;
     QuantizedTensor::from_parts(desc, data, scales, global_scale)
 }
 
@@ -94,13 +97,14 @@ pub(crate) fn with_quantized<R>(
     parts: &[TensorView<'_>],
     work: impl FnOnce(QuantizedTensor<Slice<'_>>) -> Result<R>,
 ) -> Result<R> {
-    let compact = |part: &TensorView<'_>| {
-        let is_compact = part.desc().is_row_major();
-        (!is_compact).then(|| ops::contiguous(part, None, part.stream())).transpose()
+    let mut copies = Vec::new();
+    for (at, part) in parts.iter().enumerate().filter(|(_, part)| !part.desc().is_row_major()) {
+        copies.push((at, ops::contiguous(part, None, part.stream())?));
+    }
+    let slice = |at: usize| {
+        let copy = copies.iter().find(|copy| copy.0 == at);
+        copy.map_or(parts[at].storage(), |(_, copy)| copy.view().storage())
     };
-    let copies = parts.iter().map(compact).collect::<Result<Vec<_>>>()?;
-    let slice =
-        |at: usize| copies[at].as_ref().map_or(parts[at].storage(), |copy| copy.view().storage());
     work(QuantizedTensor::from_parts(
         desc,
         slice(0),

@@ -115,14 +115,15 @@ impl<P: Params> Kernel<P> {
                 self.device
             )));
         }
-        let params = Packer::pack(stream, &params)?;
-        if work.tile_count() == 0 {
-            return Ok(());
-        }
-        // SAFETY: the kernel's maker vouched for it. Its slices are this stream's, so their memory
-        // is not reused before the launch has run.
-        stream.submit(|raw| unsafe {
-            stream.driver().launch(raw, self.raw, self.geometry(work), &params)
+        Packer::pack(stream, &params, |bytes| {
+            if work.tile_count() == 0 {
+                return Ok(());
+            }
+            // SAFETY: the kernel's maker vouched for it. Its slices are this stream's, so their
+            // memory is not reused before the launch has run.
+            stream.submit(|raw| unsafe {
+                stream.driver().launch(raw, self.raw, self.geometry(work), bytes)
+            })
         })
     }
 

@@ -81,26 +81,47 @@ mod sealed {
 #[derive(Debug)]
 pub struct Packer<'a> {
     stream: &'a Stream,
-    bytes: Vec<u8>,
+    /// The whole struct, which starts out zeroed.
+    bytes: &'a mut [u8],
+    /// Where the fields so far end.
+    end: usize,
 }
 
+/// Parameters up to this size are packed on the stack.
+const STACK_BYTES: usize = 1536;
+
 impl Packer<'_> {
-    pub(crate) fn pack<P: Params>(stream: &Stream, params: &P) -> Result<Vec<u8>> {
-        let size = <P as Param>::SIZE;
-        let mut packer = Packer { stream, bytes: Vec::with_capacity(size) };
-        params.pack(&mut packer)?;
-        packer.bytes.resize(size, 0);
-        Ok(packer.bytes)
+    /// Calls `launch` with the bytes of `params`.
+    pub(crate) fn pack<P: Params>(
+        stream: &Stream,
+        params: &P,
+        launch: impl FnOnce(&[u8]) -> Result<()>,
+    ) -> Result<()> {
+        let (size, mut on_stack, mut on_heap) = (<P as Param>::SIZE, [0; STACK_BYTES], Vec::new());
+        let bytes = on_stack.get_mut(..size).unwrap_or_else(|| {
+            on_heap.resize(size, 0);
+            &mut on_heap
+        });
+        params.pack(&mut Packer { stream, bytes, end: 0 })?;
+        launch(bytes)
     }
 
     /// Appends the field `name`.
     pub fn push<F: Param>(&mut self, name: &'static str, field: &F) -> Result<()> {
-        self.bytes.resize(self.bytes.len().next_multiple_of(F::ALIGN), 0);
+        self.end = self.end.next_multiple_of(F::ALIGN);
         field.write(name, self)
     }
 
     fn append(&mut self, value: impl bytemuck::Pod) -> Result<()> {
-        self.bytes.extend_from_slice(bytemuck::bytes_of(&value));
+        self.append_bytes(bytemuck::bytes_of(&value))
+    }
+
+    #[inline]
+    fn append_bytes(&mut self, bytes: &[u8]) -> Result<()> {
+        let excess = || Error::Invalid("the parameters pack more than their layout has".into());
+        let place = self.bytes.get_mut(self.end..self.end + bytes.len()).ok_or_else(excess)?;
+        place.copy_from_slice(bytes);
+        self.end += bytes.len();
         Ok(())
     }
 
@@ -134,9 +155,9 @@ const fn size_and_align(layout: ParamLayout) -> (usize, usize) {
 
 impl<P: Params> sealed::Write for P {
     fn write(&self, _: &'static str, packer: &mut Packer<'_>) -> Result<()> {
-        let end = packer.bytes.len() + P::SIZE;
+        let end = packer.end + P::SIZE;
         self.pack(packer)?;
-        packer.bytes.resize(end, 0);
+        packer.end = end;
         Ok(())
     }
 }
@@ -184,8 +205,7 @@ impl<const LEN: usize> Param for [u64; LEN] {
 
 impl<const LEN: usize> sealed::Write for [u64; LEN] {
     fn write(&self, _: &'static str, packer: &mut Packer<'_>) -> Result<()> {
-        packer.bytes.extend_from_slice(bytemuck::cast_slice(self));
-        Ok(())
+        packer.append_bytes(bytemuck::cast_slice(self))
     }
 }
 

@@ -24,7 +24,7 @@ pub(crate) type PerDim<T = usize> = SmallVec<[T; 4]>;
 /// assert_eq!(rows.bit_position(&[1, 1])?, 198);
 /// # Ok::<(), tensor::Error>(())
 /// ```
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 pub struct TensorDesc {
     dtype: DType,
     sizes: PerDim,
@@ -217,6 +217,14 @@ pub(super) fn too_large(dtype: DType, sizes: &[usize]) -> Error {
     Error::Invalid(format!(
         "{dtype} {sizes:?} is too large: its elements, strides or bit positions overflow 64 bits"
     ))
+}
+
+// A derived one would copy the sizes and strides one by one.
+impl Clone for TensorDesc {
+    fn clone(&self) -> Self {
+        let (sizes, strides) = (PerDim::from_slice(&self.sizes), PerDim::from_slice(&self.strides));
+        Self { sizes, strides, ..*self }
+    }
 }
 
 impl fmt::Display for TensorDesc {

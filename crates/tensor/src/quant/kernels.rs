@@ -77,17 +77,21 @@ impl Loaded {
         coding: Coding,
     ) -> Result<Self> {
         let shape = Shape::of(pass, value, coding.element());
-        let types = format!("{}, {}", value.cpp_name(), coding.cpp_arguments());
-        let (file, types) = match pass {
-            Pass::FiniteAmax => ("amax", value.cpp_name()),
-            Pass::Encode => ("encode", &*types),
-            Pass::Decode => ("decode", &*types),
+        let (value, Shape { group_len, rows, .. }) = (value.cpp_name(), shape);
+        let coded = |kernel| {
+            format!("ww::{kernel}<{value}, {}, {group_len}, {rows}>", coding.cpp_arguments())
         };
-        let name = format!("ww::{pass:?}<{types}, {}, {}>", shape.group_len, shape.rows);
-        let spec =
-            KernelSpec::new(name, format!("#include \"tensor/quant/{file}.cu\""), shape.threads)
-                .library(&SOURCES)
-                .resident_blocks(shape.resident_blocks);
+        let (name, source) = match pass {
+            Pass::FiniteAmax => (
+                format!("ww::FiniteAmax<{value}, {group_len}, {rows}>"),
+                "#include \"tensor/quant/amax.cu\"",
+            ),
+            Pass::Encode => (coded("Encode"), "#include \"tensor/quant/encode.cu\""),
+            Pass::Decode => (coded("Decode"), "#include \"tensor/quant/decode.cu\""),
+        };
+        let spec = KernelSpec::new(name, source, shape.threads)
+            .library(&SOURCES)
+            .resident_blocks(shape.resident_blocks);
         // SAFETY: passed on to the caller.
         Ok(Self { kernel: unsafe { stream.device().kernel(&spec) }?, pass, shape })
     }

@@ -41,13 +41,15 @@ impl Walk {
         self.len
     }
 
-    fn words(&self) -> impl Iterator<Item = usize> {
+    fn words(&self) -> [u64; WALK_WORDS] {
         let desc = &self.coalesced;
         let head = [self.len, self.columns, self.padded_columns, desc.offset(), desc.rank().max(1)];
         let dims = desc.sizes().iter().zip(desc.strides()).rev();
+        let known = head.into_iter().chain(dims.flat_map(|(&size, &stride)| [size, stride]));
         // Filling up with ones gives a single element the dimension that it lacks.
-        let dims = dims.flat_map(|(&size, &stride)| [size, stride]).chain(std::iter::repeat(1));
-        head.into_iter().chain(dims).take(WALK_WORDS)
+        let mut words = [1; WALK_WORDS];
+        words.iter_mut().zip(known).for_each(|(word, value)| *word = value as u64);
+        words
     }
 }
 
@@ -106,6 +108,6 @@ impl Params for Operands<'_> {
             }?;
         }
         packer.push("rule", &(*rule as u32))?;
-        walk.words().try_for_each(|word| packer.push("walk", &word))
+        packer.push("walk", &walk.words())
     }
 }

@@ -44,6 +44,7 @@ class Lender(NamedTuple):
     The extension module calls these directly, as a Python frame is a real part of a small call.
     """
 
+    gpu_count: Callable[[], int]
     # Makes a GPU the current one, and gives the one that was. The last four work on that GPU.
     enter: Callable[[int], int]
     leave: Callable[[int], Any]

@@ -29,6 +29,7 @@ class CuPy(Framework):
             return int(memory.ptr)
 
         lender = Lender(
+            gpu_count=cupy.cuda.runtime.getDeviceCount,
             enter=enter,
             leave=cupy.cuda.runtime.setDevice,
             current_stream=lambda gpu: cupy.cuda.get_current_stream(gpu).ptr,

@@ -22,6 +22,8 @@ _DTYPES = {name: dtype for name, dtype in vars(torch).items() if isinstance(dtyp
 _DTYPES |= {"f16": torch.float16, "bf16": torch.bfloat16, "f32": torch.float32}
 _DTYPES_OF_NUMBERS = {bool: torch.bool, int: torch.int64, float: torch.float64}
 _PAIR_TYPES = {name: getattr(torch.return_types, name) for name in Framework.pair_types}
+# Unlike a method, this is not first looked for in the tensor's own attributes.
+_is_neg = Tensor.is_neg
 _PLAIN_TYPES = frozenset([Tensor, torch.nn.Parameter])
 
 
@@ -30,6 +32,7 @@ def _lender() -> Lender | None:
     if not torch.backends.cuda.is_built():
         return None
     return Lender(
+        gpu_count=_C._cuda_getDeviceCount,
         enter=_C._cuda_exchangeDevice,
         leave=_C._cuda_maybeExchangeDevice,
         current_stream=_C._cuda_getCurrentRawStream,
@@ -46,7 +49,7 @@ def _needs_dispatcher(argument: Any) -> bool:
     if type(argument) not in _PLAIN_TYPES:
         # PyTorch would crash on a mock, which `isinstance` takes for a tensor.
         return issubclass(type(argument), Tensor)
-    is_special: bool = argument.is_meta or argument.is_neg()
+    is_special: bool = argument.is_meta or _is_neg(argument)
     return is_special or (argument.requires_grad and is_grad_enabled())
 
 
