@@ -240,31 +240,39 @@ const TENSORS: &[(&str, Call)] = &[
 ];
 
 fn spoil_each_operand(device: &Device, calls: &[(&str, Call)]) {
-    let (stream, other) = (device.stream().unwrap(), device.stream().unwrap());
-    let far = shared("emu:rdna").stream().unwrap();
-    for (len, (name, call)) in
-        lens(device).into_iter().flat_map(|len| calls.iter().map(move |call| (len, call)))
-    {
-        let context = format!("{name} of {len}");
-        let sound = Rig::new(&stream, &context);
-        assert_eq!(sound.run(|rig| call(rig, len)), Outcome::Done, "{context}");
-        for operand in 0..sound.operands_made() {
-            let with = |flaw| {
-                Rig::new(&stream, &context).spoiling(operand, flaw).run(|rig| call(rig, len))
-            };
-            with(Flaw::Halved);
-            with(Flaw::DeviceLen(u64::MAX));
-            if len > 1000 {
-                continue;
-            }
-            for flaw in [Flaw::Empty, Flaw::Longer, Flaw::DeviceLen(1), Flaw::DeviceLen(1 << 32)] {
-                with(flaw);
-            }
-            for foreign in [&other, &far] {
-                let outcome = with(Flaw::On(foreign));
-                let is_mismatch = matches!(outcome, Outcome::Refused(Error::StreamMismatch { .. }));
-                assert!(is_mismatch, "{context}, operand {operand}: {outcome:?}");
-            }
+    let stream = device.stream().unwrap();
+    let others = [device.stream().unwrap(), shared("emu:rdna").stream().unwrap()];
+    for len in lens(device) {
+        for (name, call) in calls {
+            check_call(&stream, &others, &format!("{name} of {len}"), len, *call);
+        }
+    }
+}
+
+fn check_call(stream: &Stream, others: &[Stream], context: &str, len: usize, call: Call) {
+    let sound = Rig::new(stream, context);
+    assert_eq!(sound.run(|rig| call(rig, len)), Outcome::Done, "{context}");
+    for operand in 0..sound.operands_made() {
+        let with = |flaw| {
+            let rig = Rig::new(stream, context).spoiling(operand, flaw);
+            (rig.run(|rig| call(rig, len)), rig.remains == sound.remains)
+        };
+        // A length past the capacity counts as the capacity, where it is taken at all.
+        let past = with(Flaw::DeviceLen(u64::MAX << 32));
+        let is_harmless = matches!(past, (Outcome::Done, true) | (Outcome::Refused(_), _));
+        assert!(is_harmless, "{context}, operand {operand}: {past:?}");
+        with(Flaw::Halved);
+        // The other flaws would only repeat these paths, at more cost.
+        if len > 1000 {
+            continue;
+        }
+        for flaw in [Flaw::Empty, Flaw::Longer, Flaw::DeviceLen(0), Flaw::DeviceLen(1)] {
+            with(flaw);
+        }
+        for other in others {
+            let (outcome, _) = with(Flaw::On(other));
+            let is_mismatch = matches!(outcome, Outcome::Refused(Error::StreamMismatch { .. }));
+            assert!(is_mismatch, "{context}, operand {operand}: {outcome:?}");
         }
     }
 }

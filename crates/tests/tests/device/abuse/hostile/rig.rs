@@ -1,6 +1,6 @@
 //! Operands between guards, of which one can be spoilt, and what became of a call on them.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::ops::Range;
 use std::thread;
 
@@ -62,11 +62,20 @@ pub(super) struct Rig<'a> {
     flaw: Option<(usize, Flaw<'a>)>,
     operands: Cell<usize>,
     has_report: Cell<bool>,
+    /// The bytes that each operand had when it was dropped.
+    pub(super) remains: RefCell<Vec<Vec<u8>>>,
 }
 
 impl<'a> Rig<'a> {
     pub(super) fn new(stream: &'a Stream, context: &'a str) -> Self {
-        Self { stream, context, flaw: None, operands: Cell::new(0), has_report: Cell::new(false) }
+        Self {
+            stream,
+            context,
+            flaw: None,
+            operands: Cell::new(0),
+            has_report: Cell::new(false),
+            remains: RefCell::default(),
+        }
     }
 
     pub(super) fn spoiling(mut self, operand: usize, flaw: Flaw<'a>) -> Self {
@@ -187,10 +196,11 @@ impl<T: Element> Drop for Operand<'_, T> {
             return;
         }
         self.rig.wait();
-        for guard in [0..self.inner.start, self.inner.end..self.buffer.capacity()] {
-            let bytes = self.buffer.slice(guard).unwrap().to_bytes().unwrap();
-            let Rig { context, flaw, .. } = self.rig;
-            assert!(bytes.iter().all(|&byte| byte == GUARD_BYTE), "{context}, {flaw:?}");
-        }
+        let Rig { context, flaw, remains, .. } = self.rig;
+        let bytes = self.buffer.to_bytes().unwrap();
+        let margin = self.inner.start * size_of::<T>();
+        let mut guards = bytes[..margin].iter().chain(&bytes[bytes.len() - margin..]);
+        assert!(guards.all(|&byte| byte == GUARD_BYTE), "{context}, {flaw:?}");
+        remains.borrow_mut().push(bytes);
     }
 }
