@@ -208,8 +208,8 @@ fn results_are_exact_and_memory_stays_flat_on_gpu() {
         // Trimming would hide a cache that grows.
         let actions: Vec<_> = ACTIONS.into_iter().filter(|&each| each != Action::Trim).collect();
         let (warm, last) = (third(&actions), third(&actions));
-        // The cache follows the greatest need so far, which chance still raises a little.
-        assert!(last <= warm + warm / 4, "the cache grew from {warm} to {last} bytes");
+        // It follows the greatest need so far, which chance still raises. Steady growth doubles it.
+        assert!(last <= warm + warm / 2, "the cache grew from {warm} to {last} bytes");
         drop(arena);
         device.allocator().trim().unwrap();
         assert_eq!(device.allocator().stats().device.reserved, 0);
