@@ -136,10 +136,12 @@ impl CachingAllocator {
 
     /// A cached block, by preference one of the request's own stream.
     fn reuse(&self, pool: &mut Pool, request: Request) -> Option<DevicePtr> {
+        let substitutes = || request.exact.substitutes().take_while(|_| !self.exact_sizes);
+        let classes = || request.classes().chain(substitutes());
         let own = |class| pool.reuse(class, |shelf| shelf.take_own(request.stream));
-        request.classes().find_map(own).or_else(|| {
+        classes().find_map(own).or_else(|| {
             let permit = self.gate.permit();
-            request.classes().find_map(|class| {
+            classes().find_map(|class| {
                 pool.reuse(class, |shelf| shelf.take_idle(&self.driver, permit.as_ref()))
             })
         })

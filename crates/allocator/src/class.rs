@@ -1,5 +1,7 @@
 //! Size classes: which blocks can stand in for each other.
 
+use std::iter::successors;
+
 use gpu_core::MemoryKind;
 
 /// The least distance between two classes, above the first few powers of two.
@@ -7,6 +9,10 @@ const MIN_STEP: u64 = 512;
 
 /// The classes from one power of two to the next. Its inverse bounds the waste.
 const STEPS_PER_DOUBLING: u64 = 8;
+
+/// From this size on that waste would be megabytes, so the classes lie closer together.
+const LARGE: u64 = 16 << 20;
+const LARGE_STEPS_PER_DOUBLING: u64 = 64;
 
 /// The kind and the size of a block.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -21,10 +27,23 @@ impl Class {
         let bytes = if self.bytes <= MIN_STEP {
             self.bytes.next_power_of_two()
         } else {
-            let step = ((1 << self.bytes.ilog2()) / STEPS_PER_DOUBLING).max(MIN_STEP);
+            let steps =
+                if self.bytes < LARGE { STEPS_PER_DOUBLING } else { LARGE_STEPS_PER_DOUBLING };
+            let step = ((1 << self.bytes.ilog2()) / steps).max(MIN_STEP);
             self.bytes.checked_next_multiple_of(step).unwrap_or(self.bytes)
         };
         Self { bytes, ..self }
+    }
+
+    /// The larger classes whose cached blocks may serve a request for `self`, the nearest first.
+    /// With them, large sizes that vary find a block as often as small ones do.
+    pub(crate) fn substitutes(self) -> impl Iterator<Item = Self> {
+        let most_waste = if self.bytes < LARGE { 0 } else { self.bytes / STEPS_PER_DOUBLING };
+        let next =
+            |class: &Self| Some(Self { bytes: class.bytes.checked_add(1)?, ..*class }.rounded());
+        successors(Some(self.rounded()), next)
+            .skip(1)
+            .take_while(move |class| class.bytes - self.bytes <= most_waste)
     }
 
     /// Whether its blocks take up the device's memory, and not the host's.
@@ -59,6 +78,16 @@ mod tests {
         for shift in 0..64 {
             assert_eq!(rounded(1 << shift), 1 << shift);
         }
+    }
+
+    #[test]
+    fn a_large_block_fits_closely_unless_it_is_cached() {
+        let request = |bytes| Class { kind: MemoryKind::Device, bytes };
+        assert_eq!(rounded((64 << 20) + 1), 65 << 20);
+        let substitutes = request((64 << 20) + 1).substitutes().map(|class| class.bytes >> 20);
+        assert!(substitutes.eq(66..=72));
+        assert_eq!(request(LARGE - 1).substitutes().count(), 0);
+        assert_eq!(request(u64::MAX).substitutes().count(), 0);
     }
 
     #[test]
