@@ -31,9 +31,10 @@ static SOURCES: Library = library!("prims" in "src":
     "sort/radix/buckets.cuh", "sort/radix/count.cu", "sort/radix/digit_chain.cuh",
     "sort/radix/finish.cu", "sort/radix/job.cuh", "sort/radix/passes.cu", "sort/radix/plan.cuh",
     "sort/radix/sample.cuh", "sort/radix/scatter.cuh",
-    "topk/board.cuh", "topk/entries.cuh",
+    "topk/board.cuh", "topk/bound.cuh", "topk/entries.cuh",
     "topk/few.cu", "topk/many.cu", "topk/plan.cuh", "topk/problem.cuh", "topk/radix_select.cuh",
     "topk/shortlist.cuh", "topk/tiny.cu",
+    "topk/sieve/draw.cu", "topk/sieve/rank.cu", "topk/sieve/sieve.cuh", "topk/sieve/sift.cu",
 );
 
 /// Few kernels have a longer name.
@@ -167,6 +168,21 @@ pub(crate) unsafe fn load<P: Params>(
 ) -> Result<Kernel<P>> {
     // SAFETY: passed on to the caller.
     unsafe { stream.device().kernel(&spec(file, name.into(), shape)) }
+}
+
+/// Like [`load`], for a kernel that may start while the one before it ends.
+///
+/// # Safety
+///
+/// As for [`load`], and the kernel must call `await_earlier_work` before it touches global memory.
+pub(crate) unsafe fn load_early<P: Params>(
+    stream: &Stream,
+    file: &str,
+    name: impl Into<Template>,
+    shape: Shape,
+) -> Result<Kernel<P>> {
+    // SAFETY: passed on to the caller.
+    unsafe { stream.device().kernel(&spec(file, name.into(), shape).starts_early()) }
 }
 
 /// What [`load`] loads.

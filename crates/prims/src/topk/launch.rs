@@ -83,7 +83,7 @@ kernel_params! {
 }
 
 impl Problem<'_> {
-    fn reborrow(&mut self) -> Problem<'_> {
+    pub(super) fn reborrow(&mut self) -> Problem<'_> {
         Problem {
             top_keys: self.top_keys.as_slice_mut(),
             top_payloads: self.top_payloads.as_slice_mut(),

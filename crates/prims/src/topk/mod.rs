@@ -2,6 +2,7 @@
 
 mod launch;
 mod query;
+mod sieve;
 
 use gpu_core::{DType, Item, MemoryKind, Result};
 use runtime::{AsSlice, AsSliceMut, Buffer, Scalar, Slice};
@@ -53,10 +54,11 @@ pub fn kth_value<K: Item>(keys: impl AsSlice<K>, k: usize) -> Result<(Scalar<K>,
 /// worst key there is. That is the least integer, -inf or false for [`largest`](Self::largest), and
 /// the greatest integer, NaN or true for [`smallest`](Self::smallest).
 ///
-/// A `k` up to 1024 (2048 on GPUs with a large shared memory) reads the keys once, with a few MiB
-/// of scratch. A larger one takes a pass for every 10 or 11 bits and three more, of which all but
-/// the first skip the stretches that have no result. It then sorts the results, which takes two
-/// copies of them. Offsets and ranges add 8 bytes for each segment.
+/// The keys are read once, with a few MiB of scratch, for a `k` up to 1024 (2048 on GPUs with a large
+/// shared memory), or up to 32,768 of a single row of at most 2^31 keys. A random sample guides
+/// that search, and affects only its time. A larger `k` takes a pass for every 10 or 11 bits and
+/// three more, of which all but the first skip the stretches that have no result. It then sorts the
+/// results, which takes two copies of them. Offsets and ranges add 8 bytes for each segment.
 ///
 /// ```
 /// # use warpwave::prims::{Segments, TopK};

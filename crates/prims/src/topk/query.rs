@@ -3,10 +3,11 @@
 use gpu_core::{DType, Dyn, Error, Item, Kind, MemoryKind, Result};
 use runtime::{AsSlice, AsSliceMut, Buffer, Scalar, Slice, SliceMut};
 
-use super::TopK;
 use super::launch::{Problem, Search};
+use super::{TopK, sieve};
 use crate::order::KeyOrder;
 use crate::segments::SegmentsParam;
+use crate::tuning::topk::{self as tuning, SieveTuning};
 use crate::{Segments, Sort, index};
 
 /// The results that are wanted of a segment.
@@ -94,6 +95,10 @@ impl<'a> Query<'a> {
             outputs.keys.set(self.padding())?;
             return outputs.payloads.fill_bytes(0xFF);
         }
+        if let Some(tuning) = self.sieve() {
+            // SAFETY: there is one row, and the slices are checked.
+            return unsafe { sieve::run(self.keys, self.order, tuning, self.problem(outputs)) };
+        }
         let search = Search::new(self.keys, self.order, self.segments, self.k);
         if search.sorts() || self.ranks == Ranks::Kth {
             // SAFETY: the problem is that of the search, and its slices are checked.
@@ -113,6 +118,13 @@ impl<'a> Query<'a> {
         let keys = keys.as_slice().with_len(&len)?;
         self.sort().run_pairs_into(keys, &payloads, outputs.keys, outputs.payloads)?;
         outputs.len.map_or(Ok(()), |mut results| results.copy_from(&len))
+    }
+
+    fn sieve(&self) -> Option<SieveTuning> {
+        let (device, len) = (self.keys.stream().device().info(), self.keys.capacity());
+        let is_one_row = self.segments.begins.is_none() && self.segments.capacity(len) == 1;
+        let key_bytes = self.keys.dtype().container_bytes();
+        tuning::sieve(device, key_bytes, self.k.min(len), len).filter(|_| is_one_row)
     }
 
     fn check(&self, outputs: &Outputs<'_>) -> Result<()> {

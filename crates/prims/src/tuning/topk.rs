@@ -81,3 +81,59 @@ pub(crate) fn chunk_len(
     // Chunks, which can be twice as long, count their items in 32 bits. One block merges them.
     wanted.min(1 << 30).max(len.div_ceil(LISTS_PER_THREAD * shape.threads as usize))
 }
+
+/// For the search of `topk/sieve`.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct SieveTuning {
+    /// No more than a block of `sift` or `rank` has threads.
+    pub(crate) splitters: u32,
+    pub(crate) keys_per_draw: u32,
+    pub(crate) slack: u32,
+    pub(crate) most_candidates: usize,
+    pub(crate) draw: Shape,
+    pub(crate) sift: Shape,
+    pub(crate) rank: Shape,
+}
+
+/// How to sieve the best `k` out of one row of `len` keys, if that is the quickest way.
+pub(crate) fn sieve(
+    device: &DeviceInfo,
+    key_bytes: u32,
+    k: usize,
+    len: usize,
+) -> Option<SieveTuning> {
+    const MOST_K: usize = 1 << 15;
+    const MOST_KEYS: usize = 1 << 31;
+    let multiprocessors = device.multiprocessors as usize;
+    // A lone shortlist is quicker for a short row, and shortlists need no draws from a long one.
+    let has_shortlist = k <= most_few(search(device, key_bytes, k, 1, len));
+    let longest = multiprocessors << if key_bytes <= 2 { 19 } else { 18 };
+    if k > MOST_K || len > MOST_KEYS || has_shortlist && !(8193..=longest).contains(&len) {
+        return None;
+    }
+
+    // A draw costs as much as reading many keys in a row, so a long row settles for a looser bound.
+    let sought = u32::try_from(k.max((len >> 13).clamp(256, 1 << 14))).ok()?;
+    let threads = if is_large(&device.target) { 512 } else { 256 };
+    // By Hoeffding's inequality, this slack gives too few candidates less than once in 10^9 calls.
+    // The room is three times what is to be expected.
+    let safely = |splitters: u32| (splitters, (11 * splitters).isqrt() + 2, 9);
+    let (splitters, slack, room) = match k {
+        // A tiny device loses little when its few blocks have to read all keys.
+        _ if multiprocessors < 8 => (16, 1, 2),
+        ..=2048 => safely(128),
+        2049..=8192 => safely(256),
+        _ => safely(threads),
+    };
+    // Small blocks leave room for those of the next launch, and short tiles spread the candidates.
+    let is_short = len <= multiprocessors << 14;
+    Some(SieveTuning {
+        splitters,
+        keys_per_draw: 3 * sought,
+        slack,
+        most_candidates: len.min(room * sought as usize),
+        draw: Shape::new(if is_short { 64 } else { 256 }, 4, 4),
+        sift: Shape::new(threads, (64 / key_bytes).min(if is_short { 16 } else { 32 }), 2),
+        rank: Shape::new(threads, 8, 2),
+    })
+}

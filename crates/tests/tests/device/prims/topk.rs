@@ -98,6 +98,16 @@ fn check_flat(stream: &Stream, data: &Data, largest: bool, ks: &[usize]) {
     }
 }
 
+/// A lone row is sieved, but a segment is split into chunks.
+fn check_flat_and_as_segment(keys: Slice<'_>, data: &Data, largest: bool, ks: &[usize]) {
+    let offsets = Data::indices(DType::U32, &[0, data.len()]).upload(keys.stream());
+    let reference = Reference::flat(data, largest, data.len());
+    for &k in ks {
+        reference.check(keys, None, k);
+        reference.check(keys, Some(Segments::offsets(&offsets)), k);
+    }
+}
+
 fn offsets_of(first: usize, lens: &[usize]) -> Vec<usize> {
     (0..=lens.len()).map(|count| first + lens[..count].iter().sum::<usize>()).collect()
 }
@@ -139,19 +149,24 @@ fn any_k_of_any_length(device: Device) {
         check_flat(&stream, &data, len % 3 == 0, &[0, 1, len / 2, len + 1]);
     }
     let data = Data::new(DType::F32, SPLIT, Pattern::Numbers, 2);
-    check_flat(&stream, &data, true, &[1024, 1025, 2048, MANY, SPLIT]);
+    let ks = [1024, 1025, 2048, MANY, SPLIT];
+    check_flat_and_as_segment(data.upload(&stream).as_slice(), &data, true, &ks);
+    // The greatest k that is sieved, and the next.
+    let data = Data::new(DType::F32, 2 * SPLIT, Pattern::Numbers, 2);
+    check_flat(&stream, &data, false, &[1 << 15, (1 << 15) + 1]);
 }
 
 #[apply(every_device)]
 fn ties_and_sorted_keys_are_exact(device: Device) {
     let stream = device.stream().unwrap();
     for pattern in [Pattern::Small, Pattern::Equal, Pattern::Rising, Pattern::Falling] {
-        check_flat(&stream, &Data::new(DType::F32, SPLIT, pattern, 3), true, &[700, MANY]);
+        let data = Data::new(DType::F32, SPLIT, pattern, 3);
+        check_flat_and_as_segment(data.upload(&stream).as_slice(), &data, true, &[700, MANY]);
     }
     // The ordinals at both ends of the range.
     for bits in [0, 255] {
         let data = Data::of(DType::U8, vec![Dyn::from_bits(DType::U8, bits); SPLIT]);
-        check_flat(&stream, &data, false, &[3, MANY]);
+        check_flat_and_as_segment(data.upload(&stream).as_slice(), &data, false, &[3, MANY]);
     }
 }
 
@@ -165,13 +180,38 @@ fn chunks_pool_their_samples_and_merge_their_lists(#[values(1, 8)] multiprocesso
         let hill = data(dtype, Pattern::Rising).then(&data(dtype, Pattern::Falling));
         let ties = data(dtype, Pattern::Small).then(&data(dtype, Pattern::Small));
         for data in [hill, ties] {
-            let found = top(1000, true).run(data.upload(&stream)).unwrap();
-            Reference::flat(&data, true, data.len()).assert_in(0..1000, &found);
+            let (row_len, data) = (data.len(), data.then(&data));
+            let rows = top(1000, true).segments(Segments::Rows(row_len));
+            let found = rows.run(data.upload(&stream)).unwrap();
+            Reference::rows(&data, true, data.len(), row_len).assert_in(0..1000, &found);
         }
     }
     let data = data(DType::F32, Pattern::Numbers);
     let rows = Reference::rows(&data, false, data.len(), 25_000);
     rows.check(data.upload(&stream), Some(Segments::Rows(25_000)), 200);
+}
+
+/// Each call draws other splitters. With one multiprocessor they are so few that about one call in
+/// five gets too few candidates, and as many get too many.
+#[rstest]
+#[case(1, 60)]
+#[case(8, 1)]
+fn a_sieve_is_exact_whatever_it_draws(#[case] multiprocessors: u32, #[case] calls: usize) {
+    let device = shared(&format!("emu:wave32,multiprocessors={multiprocessors}"));
+    let stream = device.stream().unwrap();
+    for (pattern, k) in [(Pattern::Small, 300), (Pattern::Rising, 2500)] {
+        let data = Data::new(DType::F32, 9000, pattern, 15);
+        let (keys, reference) = (data.upload(&stream), Reference::flat(&data, true, data.len()));
+        for _ in 0..calls {
+            reference.assert_in(0..k, &top(k, true).run(&keys).unwrap());
+        }
+    }
+}
+
+#[test]
+fn a_very_long_row_is_split_into_chunks() {
+    let stream = shared("emu:wave32,multiprocessors=1").stream().unwrap();
+    check_flat(&stream, &Data::new(DType::F32, 300_000, Pattern::Numbers, 4), true, &[300]);
 }
 
 #[apply(every_device)]
@@ -186,9 +226,10 @@ fn the_bound_may_be_any_special_float(device: Device) {
         // Nearly all keys tie on one value, which becomes the bound, and the others come late.
         for common in 0..special.len() {
             let data = special.gather(&[common; 4100]).then(&special);
-            for largest in [false, true] {
+            let sieved = special.gather(&[common; 4100]).then(&data);
+            for (data, largest) in [(&data, false), (&data, true), (&sieved, common % 2 == 0)] {
                 let found = top(12, largest).run(data.upload(&stream)).unwrap();
-                Reference::flat(&data, largest, data.len()).assert_in(0..12, &found);
+                Reference::flat(data, largest, data.len()).assert_in(0..12, &found);
             }
         }
     }
@@ -197,13 +238,10 @@ fn the_bound_may_be_any_special_float(device: Device) {
 #[apply(every_device)]
 fn chunks_of_many_tiles_start_anywhere(device: Device) {
     let stream = device.stream().unwrap();
-    for (dtype, len) in WIDTHS.into_iter().zip([SPLIT, SPLIT, 300_000, SPLIT]) {
+    for (dtype, len) in WIDTHS.into_iter().zip([SPLIT, SPLIT, 150_000, SPLIT]) {
         let data = Data::new(dtype, len, Pattern::Numbers, 4);
         let keys = data.gather(&[0]).then(&data).upload(&stream);
-        let reference = Reference::flat(&data, true, len);
-        for k in [50, MANY] {
-            reference.check(keys.slice(1..).unwrap(), None, k);
-        }
+        check_flat_and_as_segment(keys.slice(1..).unwrap(), &data, true, &[50, MANY]);
     }
 }
 
@@ -355,7 +393,7 @@ fn hundreds_of_chunks_race_on_gpu() {
     let (rows, row_len) = (64, 128_256);
     for pattern in [Pattern::Numbers, Pattern::Small, Pattern::Rising] {
         let data = Data::new(DType::F32, rows * row_len, pattern, 12);
-        check_flat(&stream, &data, true, &[1024, 100_000]);
+        check_flat(&stream, &data, true, &[1, 1024, 5000, 1 << 15, 100_000]);
         let (keys, by_row) =
             (data.upload(&stream), Reference::rows(&data, true, data.len(), row_len));
         for k in [50, 5000] {
@@ -379,6 +417,9 @@ mod smoke {
                 reference.check(data.upload(&stream), Some(Segments::offsets(&on_device)), k);
             }
             check_flat(&stream, &data, false, &[300]);
+            let (row_len, data) = (data.len(), data.then(&data));
+            let rows = Reference::rows(&data, false, data.len(), row_len);
+            rows.check(data.upload(&stream), Some(Segments::Rows(row_len)), 300);
         }
     }
 }
