@@ -17,6 +17,7 @@ struct MergePartition {
   struct Shared {};
 
   static WW_DEVICE void run(const Params& params, Shared&) {
+    await_earlier_work();
     const Less less = params.less.template as<Less>();
     const u64 a_len = params.a.size();
     const u64 b_len = params.b.size();
@@ -24,11 +25,20 @@ struct MergePartition {
     const u64 first = u64(block_index()) * BLOCK_THREADS + thread_index();
     if (first == 0 && params.merged_len.is_present()) params.merged_len[0] = a_len + b_len;
 
+    // The steps of a search wait for each other, and few searches share no steps.
+    if (tiles <= BLOCK_THREADS) {
+      prefetch_part(params.a, first * TILE_ITEMS, a_len);
+      prefetch_part(params.b, first * TILE_ITEMS, b_len);
+    }
     for (u64 tile = first; tile <= tiles; tile += u64(block_count()) * BLOCK_THREADS) {
       const u64 diagonal = min(tile * TILE_ITEMS, a_len + b_len);
       params.splits[tile] =
           merge_path<TILE_ITEMS>(params.a.data, a_len, params.b.data, b_len, diagonal, less);
     }
+  }
+
+  static WW_DEVICE void prefetch_part(const Span<const Key>& keys, u64 first, u64 len) {
+    if (first < len) prefetch(keys, first, u32(min(len - first, TILE_ITEMS)));
   }
 };
 
@@ -50,6 +60,7 @@ struct MergeTiles {
   using Shared = BlockMerge<Key, Value, ITEMS>;
 
   static WW_DEVICE void run(const Params& params, Shared& shared) {
+    await_earlier_work();
     const u64 len = params.a_keys.size() + params.b_keys.size();
     for (u64 tile = block_index(); tile * TILE_ITEMS < len; tile += block_count()) {
       merge_tile(params, shared, tile, len);

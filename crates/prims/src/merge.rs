@@ -142,8 +142,8 @@ impl Merge {
         // SAFETY: the types and capacities are checked above, and there is a split for each tile
         // boundary of several, which the first kernel writes from the lengths that the second sees.
         let (partition, merge) = unsafe {
-            let partition = kernels::load(stream, "merge.cu", partition, MERGE_PARTITION)?;
-            (partition, kernels::load(stream, "merge.cu", merge, shape)?)
+            let partition = kernels::load_early(stream, "merge.cu", partition, MERGE_PARTITION)?;
+            (partition, kernels::load_early(stream, "merge.cu", merge, shape)?)
         };
         // Without splits, the first launch has no work.
         let is_alone = shape.tiles(len) == 1 && merged_len.is_none();

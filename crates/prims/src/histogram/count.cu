@@ -38,13 +38,14 @@ struct CountSamples {
   };
 
   static WW_DEVICE void run(const Params& params, Shared& shared) {
+    clear(params, shared);
+    await_earlier_work();
     const u64 len = params.samples.size();
     const u64 row_pieces = div_ceil(min(params.width, len / CHANNELS), PIECE_PIXELS);
     const u64 pieces = row_pieces * min(params.height, div_ceil(len, params.row_stride));
     const u64 waves = u64(block_count()) * BLOCK_WAVES;
     const u64 round = waves * PIECES_IN_ROUND;
     for (u64 first = block_index(); first < pieces; first += round) {
-      clear(params, shared);
       const u64 end = min(first + round, pieces);
       // Neighbouring pieces go to different blocks, so that few pieces spread over all.
       for (u64 piece = first + u64(wave_index()) * block_count(); piece < end; piece += waves) {
@@ -54,6 +55,7 @@ struct CountSamples {
         count_piece(params, shared, &params.samples[row_start], width, piece - row * row_pieces);
       }
       flush(params, shared);
+      if (end < pieces) clear(params, shared);
     }
   }
 

@@ -48,7 +48,7 @@ pub(super) fn queue(
     let (shape, counters, copies) = lookup::histogram(stream.device().target(), slots);
     let name = format!("ww::CountSamples<{}, {channels}, {counters}>", dtype.cpp_name());
     // SAFETY: the region lies in the samples, and each active channel is prepared first.
-    let count = unsafe { kernels::load(stream, "histogram/count.cu", name, shape) }?;
+    let count = unsafe { kernels::load_early(stream, "histogram/count.cu", name, shape) }?;
     let prepare = active.iter().map(|channel| load_prepare(stream, dtype, &channel.plan));
     let prepare = prepare.collect::<Result<Vec<_>>>()?;
     let mut binners = stream.alloc::<u64>(channels * BINNER_WORDS)?;
@@ -132,7 +132,7 @@ fn load_prepare(
     let level = plan.edges.map_or("ww::Nothing", |edges| edges.dtype().cpp_name());
     let name = format!("ww::PrepareBins<{}, {level}>", dtype.cpp_name());
     // SAFETY: `queue` gives it these types, and room for its counts, thresholds and binner.
-    unsafe { kernels::load(stream, "histogram/prepare.cu", name, PREPARE_BINS) }
+    unsafe { kernels::load_early(stream, "histogram/prepare.cu", name, PREPARE_BINS) }
 }
 
 #[expect(clippy::cast_possible_truncation, reason = "`MOST_BINS` leaves room for all edges")]

@@ -40,6 +40,7 @@ struct PrepareBins {
   struct Shared {};
 
   static WW_DEVICE void run(const Params& params, Shared&) {
+    await_earlier_work();
     const u64 first = u64(block_index()) * BLOCK_THREADS + thread_index();
     const u64 stride = u64(block_count()) * BLOCK_THREADS;
     u32* words = params.counts.data + u64(params.first_count) * params.count_words;

@@ -11,6 +11,10 @@ pub(crate) const TAKE_IN_ORDER: Shape = Shape::new(256, 4, 2);
 /// The most rounds of blocks that share out, without tickets, work that only the device knows.
 pub(crate) const BLIND_ROUNDS: u32 = 4;
 
+/// A thread's items if they are few, and if that spares a single row of narrow numbers its only pass.
+const FEW_ITEMS: u32 = 9;
+const STRETCHED_ITEMS: u32 = 11;
+
 /// The most items that are merged by searching.
 pub(crate) fn most_few_items(device: &DeviceInfo) -> usize {
     device.multiprocessors.clamp(2, 512) as usize * 2048
@@ -18,12 +22,12 @@ pub(crate) fn most_few_items(device: &DeviceInfo) -> usize {
 
 /// The most numbers of `bits` bits that the merge sort takes less time for than the radix sort.
 pub(crate) fn most_before_radix(device: &DeviceInfo, bits: u32) -> usize {
-    let tiles = match bits {
-        ..=8 => 1,
-        9..=16 => 8,
-        _ => 16,
+    let most = match bits {
+        ..=8 => 512 * STRETCHED_ITEMS as usize,
+        9..=16 => 8 * 4608,
+        _ => 16 * 4608,
     };
-    most_few_items(device).min(tiles * 4608)
+    most_few_items(device).min(most)
 }
 
 /// What is sorted.
@@ -38,6 +42,8 @@ pub(crate) struct Load {
     pub(crate) has_bins: bool,
     /// There are no more than [`most_few_items`].
     pub(crate) is_few: bool,
+    /// The length of the only segment, if that is all there is.
+    pub(crate) lone_len: Option<usize>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -55,11 +61,13 @@ pub(crate) struct Tuning {
 }
 
 impl Tuning {
-    /// Whether a sort of `len` items, which fit one tile, goes digit by digit. Bins are a little
-    /// quicker for keys that are spread out, but a lone block pays dearly for trying them in vain.
-    pub(crate) fn prefers_digits(&self, load: Load, len: usize) -> bool {
+    /// Whether the sort is one tile that goes digit by digit. Bins are a little quicker for keys
+    /// that are spread out, but a lone block pays dearly for trying them in vain.
+    pub(crate) fn prefers_digits(&self, load: Load) -> bool {
+        let tile_len = self.tile.tile_len() as usize;
+        let fills_tile = load.lone_len.is_some_and(|len| len > tile_len / 2 && len <= tile_len);
         let is_narrow = matches!(load.key_bytes, 2 | 4) && load.value_bytes <= 8;
-        load.has_bins && is_narrow && len > self.tile.tile_len() as usize / 2
+        load.has_bins && is_narrow && fills_tile
     }
 
     /// The searches that a thread makes at a time, in passes that merge 2^`rounds` runs. Few numbers
@@ -70,11 +78,11 @@ impl Tuning {
 }
 
 pub(crate) fn tuning(target: &Target, load: Load) -> Tuning {
-    let Load { key_bytes, value_bytes, makes_indices, has_bins, is_few } = load;
+    let Load { key_bytes, value_bytes, makes_indices, has_bins, is_few, lone_len } = load;
     let order_bytes = if has_bins { 4 } else { 2 * value_bytes.min(1) };
     let held_bytes = key_bytes + order_bytes + if makes_indices { 0 } else { value_bytes };
     let most_items = match (key_bytes, order_bytes) {
-        _ if is_few => 9,
+        _ if is_few => FEW_ITEMS,
         (..=4, 0) => 33,
         (..=4, _) | (..=8, 0) => 17,
         _ => 9,
@@ -85,7 +93,10 @@ pub(crate) fn tuning(target: &Target, load: Load) -> Tuning {
         |&items: &u32| items <= most_items && items * held_bytes <= 204 && items * key_bytes <= 136;
     let items = [33, 17, 9, 5, 3].into_iter().find(fits).unwrap_or(1);
     let (threads, pass_rounds) = if is_large(target) { (512, 4) } else { (256, 2) };
-    let tile = Shape::new(threads, items, 2);
+    let just_over = (threads * FEW_ITEMS) as usize + 1..=(threads * STRETCHED_ITEMS) as usize;
+    let is_narrow = has_bins && key_bytes <= 4 && value_bytes <= 8;
+    let stretches = is_few && is_narrow && lone_len.is_some_and(|len| just_over.contains(&len));
+    let tile = Shape::new(threads, if stretches { STRETCHED_ITEMS } else { items }, 2);
 
     let (pass, piece_len) = if is_few {
         (Shape::new(128, if key_bytes <= 8 { (1 << pass_rounds) - 1 } else { 3 }, 4), 128)
@@ -109,6 +120,13 @@ pub(crate) fn tuning(target: &Target, load: Load) -> Tuning {
 
 /// The tile of numbers, with any values that they bring.
 pub(super) fn tile(target: &Target, key_bytes: u32, value_bytes: u32, is_few: bool) -> Shape {
-    let load = Load { key_bytes, value_bytes, makes_indices: false, has_bins: true, is_few };
+    let load = Load {
+        key_bytes,
+        value_bytes,
+        makes_indices: false,
+        has_bins: true,
+        is_few,
+        lone_len: None,
+    };
     tuning(target, load).tile
 }

@@ -16,6 +16,7 @@ struct ClassifySegments {
   };
 
   static WW_DEVICE void run(const Params& params, Shared& shared) {
+    await_earlier_work();
     const Plan& plan = params.plan;
     if (plan.counts[Plan::HAS_LISTED] == 0) return;
     const u64 len = plan.items.size();

@@ -25,6 +25,7 @@ struct CutRuns {
   struct Shared {};
 
   static WW_DEVICE void run(const Params& params, Shared&) {
+    await_earlier_work();
     const u64 count = params.plan.template piece_count<PIECE_ITEMS>(params.pass) * WAYS;
     const u64 stride = u64(block_count()) * BLOCK_THREADS;
     for (u64 first = u64(block_index()) * BLOCK_THREADS; first < count; first += stride) {

@@ -69,15 +69,17 @@ pub(super) unsafe fn run(
     values: Option<Column<'_>>,
 ) -> Result<()> {
     let (stream, value_dtype) = (unsorted.stream(), values.as_ref().map(Column::dtype));
+    let len = unsorted.capacity();
     let load = Load {
         key_bytes: unsorted.dtype().container_bytes(),
         value_bytes: value_dtype.map_or(0, DType::container_bytes),
         makes_indices: matches!(values, Some(Column::Indices(_))),
         has_bins: is_natural_order(less),
-        is_few: unsorted.capacity() <= most_few_items(stream.device().info()),
+        is_few: len <= most_few_items(stream.device().info()),
+        lone_len: (segments.are_rows() && segments.capacity(len) == 1).then_some(len),
     };
     let tuning = tuning(stream.device().target(), load);
-    let sizes = Sizes::new(&tuning, segments, unsorted.capacity());
+    let sizes = Sizes::new(&tuning, segments, len);
     if sizes.segments == 0 {
         return Ok(());
     }
@@ -92,23 +94,21 @@ pub(super) unsafe fn run(
     let ((sort_tiny, classify, sort_tiles), cut, merge) = unsafe {
         let sort_tiny = sizes.has_tiny.then(|| {
             let name = moving("ww::SortTiny").arg(tuning.tiny.items).arg(load.makes_indices);
-            kernels::load(stream, "sort/merging/tiny.cu", name, tuning.tiny)
+            kernels::load_early(stream, "sort/merging/tiny.cu", name, tuning.tiny)
         });
         let has_tiles = sizes.short_tiles + sizes.long_tiles > 0;
         let classify = (has_tiles && !sizes.are_rows).then(|| {
             let name = planned("ww::ClassifySegments");
-            kernels::load(stream, "sort/merging/classify.cu", name, CLASSIFY)
+            kernels::load_early(stream, "sort/merging/classify.cu", name, CLASSIFY)
         });
         let sort_tiles = has_tiles.then(|| {
             let name = moving("ww::SortTiles").arg(tile.items).arg(load.makes_indices);
-            let is_lone_tile = sizes.are_rows && sizes.segments == 1 && sizes.passes == 0;
-            let only_digits = is_lone_tile && tuning.prefers_digits(load, unsorted.capacity());
-            let name = name.arg(load.has_bins).arg(only_digits);
-            kernels::load(stream, "sort/merging/tiles.cu", name, tile)
+            let name = name.arg(load.has_bins).arg(tuning.prefers_digits(load));
+            kernels::load_early(stream, "sort/merging/tiles.cu", name, tile)
         });
         let cut = (sizes.passes > 0 && !load.is_few).then(|| {
             let name = ordered("ww::CutRuns").arg(tuning.piece_len).arg(ways);
-            kernels::load(stream, "sort/merging/cut.cu", name, CUT)
+            kernels::load_early(stream, "sort/merging/cut.cu", name, CUT)
         });
         let merge = (sizes.passes > 0).then(|| -> Result<Kernel<PassParams<'static>>> {
             let (file, name) = if load.is_few {
@@ -118,7 +118,7 @@ pub(super) unsafe fn run(
                 let name = moving("ww::MergeRuns").arg(tuning.piece_len).arg(ways);
                 ("sort/merging/pass.cu", name.arg(tuning.pass.items))
             };
-            kernels::load(stream, file, name, tuning.pass)
+            kernels::load_early(stream, file, name, tuning.pass)
         });
         let first = (sort_tiny.transpose()?, classify.transpose()?, sort_tiles.transpose()?);
         (first, cut.transpose()?, merge.transpose()?)

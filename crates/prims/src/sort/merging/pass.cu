@@ -41,6 +41,7 @@ struct MergeRuns {
   };
 
   static WW_DEVICE void run(const Params& params, Shared& shared) {
+    await_earlier_work();
     const u64 count = params.plan.template piece_count<PIECE_ITEMS>(params.pass);
     for (u64 index = block_index(); index < count; index = shared.next_index) {
       const u64 next_index =

@@ -21,6 +21,7 @@ struct SearchRuns {
   struct Shared {};
 
   static WW_DEVICE void run(const Params& params, Shared&) {
+    await_earlier_work();
     const u64 count = params.plan.template piece_count<BLOCK_THREADS>(params.pass);
     for (u64 index = block_index(); index < count; index += block_count()) {
       const Piece piece = params.plan.template piece<BLOCK_THREADS>(params.pass, index);

@@ -75,6 +75,7 @@ struct SortTiles {
   };
 
   static WW_DEVICE void run(const Params& params, Shared& shared) {
+    await_earlier_work();
     const Plan& plan = params.plan;
     if (params.takes_long) {
       if (thread_index() == 0) shared.turns = plan.long_tile_count();

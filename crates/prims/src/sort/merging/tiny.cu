@@ -34,6 +34,7 @@ struct SortTiny {
   };
 
   static WW_DEVICE void run(const Params& params, Shared& shared) {
+    await_earlier_work();
     const Plan& plan = params.plan;
     const u64 len = plan.items.size();
     const u64 count = plan.segments.count(len);
