@@ -52,9 +52,6 @@ WW_DEVICE u64 draw_zipf(Random& random, u32 bits) {
   return u64(exponential(random.fraction() * f64(bits) * LN_2)) - 1;
 }
 
-// Whether the radix sort's sample of `len` keys holds the one at `index`.
-WW_DEVICE bool is_sampled_by_sort(u64 index, u64 len) { return index % max(len / 4096, 16) == 0; }
-
 // As in `data.rs`.
 enum class Pattern : u32 {
   Uniform,
@@ -66,7 +63,7 @@ enum class Pattern : u32 {
   Sorted,
   Reversed,
   Clustered,
-  Deceptive,
+  HiddenBucket,
   Runs,
   Flags,
   TwinBytes,
@@ -135,8 +132,16 @@ struct Generate {
         return rising(len - 1 - index);
       case Pattern::Clustered:
         return near(hashed(random.next() % CLUSTERS));
-      case Pattern::Deceptive:
-        return is_sampled_by_sort(index, len) ? random.next() >> unused_bits : near(hashed(0));
+      case Pattern::HiddenBucket: {
+        // The bytes that make the sort's buckets have the mark all together, or not at all.
+        constexpr u64 MARK = 0x55;
+        u64 key = random.next();
+        for (u32 shift = 48; shift >= (bits == 64 ? 40 : 48); shift -= 8) {
+          const u64 other = (MARK + 1 + random.next() % 255) % 256;
+          key = (key & ~(u64(0xFF) << shift)) | (key >> 56 == MARK ? MARK : other) << shift;
+        }
+        return key >> unused_bits;
+      }
       case Pattern::TwinBytes: {
         constexpr u64 SECOND_BYTE = u64(0xFF) << 48;
         const u64 key = random.next();

@@ -44,8 +44,9 @@ pub enum Pattern {
     Reversed,
     /// The upper half of the bits has one of 64 values, and the lower half is uniform.
     Clustered,
-    /// Uniform where top-k samples. Elsewhere, all keys share the upper half of their bits.
-    Deceptive,
+    /// Uniform, but one key in 256 falls into a single bucket of the radix sort. That is too few for
+    /// its sample to notice, and each byte alone looks random.
+    HiddenBucket,
     /// Uniform, but the second byte from the top repeats the first. Each byte alone looks random,
     /// which fools the radix sort's plan.
     TwinBytes,
@@ -68,7 +69,7 @@ impl Pattern {
             Self::Sorted => (6, 1),
             Self::Reversed => (7, 1),
             Self::Clustered => (8, 1),
-            Self::Deceptive => (9, 1),
+            Self::HiddenBucket => (9, 1),
             Self::Runs(period) => (10, period),
             Self::Flags(period) => (11, period),
             Self::TwinBytes => (12, 1),

@@ -6,18 +6,18 @@ use warpwave::prims::{Segments, Sort};
 use warpwave::{Buffer, DType, Stream};
 
 use crate::algorithm::{Algorithm, SortKeys, SortPairs, download, upload};
-use crate::data::Distribution;
-use crate::segmented::pareto_offsets;
+use crate::data::{Distribution, Pattern};
+use crate::segmented::Lengths;
 
 const UNIFORM_KEYS: SortKeys = SortKeys(Distribution::uniform(DType::U32));
 
-/// Sorts uniform `u32` keys with a comparator.
-pub struct SortByComparator;
+/// Sorts `u32` keys with a comparator.
+pub struct SortByComparator(pub Pattern);
 
 // SAFETY: the entry writes as many `u32` as it reads.
 unsafe impl Algorithm for SortByComparator {
     fn inputs(&self, stream: &Stream, len: usize) -> Result<Vec<Buffer>> {
-        UNIFORM_KEYS.inputs(stream, len)
+        SortKeys(Distribution::patterned(DType::U32, self.0)).inputs(stream, len)
     }
 
     fn run(&self, inputs: &[Buffer], outputs: &mut [Buffer]) -> Result<()> {
@@ -36,24 +36,13 @@ unsafe impl Algorithm for SortByComparator {
 }
 
 /// Sorts uniform `u32` pairs within segments that offsets give.
-pub enum SortSegments {
-    /// Segments of this length.
-    Every(usize),
-    /// The segments of [`pareto_offsets`].
-    Pareto,
-}
+pub struct SortSegments(pub Lengths);
 
 // SAFETY: all are `u32`, the pairs have one length, and the offsets rise to it.
 unsafe impl Algorithm for SortSegments {
     fn inputs(&self, stream: &Stream, len: usize) -> Result<Vec<Buffer>> {
         let mut inputs = SortPairs(UNIFORM_KEYS.0).inputs(stream, len)?;
-        inputs.push(match *self {
-            Self::Every(step) => {
-                let offsets = (0..len).step_by(step).chain([len]).map(u32::try_from);
-                upload(&inputs[0], &offsets.collect::<Result<Vec<_>, _>>()?)?
-            }
-            Self::Pareto => pareto_offsets(stream, len)?,
-        });
+        inputs.push(self.0.offsets(stream, len)?);
         Ok(inputs)
     }
 
@@ -69,7 +58,7 @@ unsafe impl Algorithm for SortSegments {
 
     /// CUB's radix sort is its faster one for long segments.
     fn peer(&self) -> String {
-        let is_long = matches!(self, Self::Every(100_000..));
+        let is_long = matches!(self.0, Lengths::Every(100_000..));
         if is_long { "segmented_radix_sort_u32" } else { "segmented_sort_u32" }.to_owned()
     }
 

@@ -7,9 +7,25 @@ use warpwave::{Buffer, DType, Stream};
 use crate::algorithm::{Algorithm, download, upload};
 use crate::data::Distribution;
 
-/// The `u32` offsets of segments that cover `len` items. Their lengths have a Pareto distribution of
-/// shape 1.1, from 4 to a million.
-pub fn pareto_offsets(stream: &Stream, len: usize) -> Result<Buffer> {
+/// The lengths of segments.
+#[derive(Clone, Copy)]
+pub enum Lengths {
+    /// All but the last have this one.
+    Every(usize),
+    /// A Pareto distribution of shape 1.1, from 4 to a million.
+    Pareto,
+}
+
+impl Lengths {
+    /// The `u32` offsets of segments that cover `len` items.
+    pub fn offsets(self, stream: &Stream, len: usize) -> Result<Buffer> {
+        let Self::Every(step) = self else { return pareto_offsets(stream, len) };
+        let offsets = (0..len).step_by(step).chain([len]).map(u32::try_from);
+        Ok(stream.upload(&offsets.collect::<Result<Vec<_>, _>>()?)?.erase())
+    }
+}
+
+fn pareto_offsets(stream: &Stream, len: usize) -> Result<Buffer> {
     const LEAST: u32 = 4;
     let len = u32::try_from(len)?;
     let draws =
@@ -28,14 +44,14 @@ pub fn pareto_offsets(stream: &Stream, len: usize) -> Result<Buffer> {
     Ok(stream.upload(&offsets)?.erase())
 }
 
-/// Sums uniform `u32` over the segments of [`pareto_offsets`].
-pub struct SumSegments;
+/// Sums uniform `u32` over segments that offsets give.
+pub struct SumSegments(pub Lengths);
 
 // SAFETY: all are `u32`, the offsets rise to the items' length, and each segment has a sum.
 unsafe impl Algorithm for SumSegments {
     fn inputs(&self, stream: &Stream, len: usize) -> Result<Vec<Buffer>> {
         let items = Distribution::uniform(DType::U32).generate(stream, len, 1)?;
-        Ok(vec![items, pareto_offsets(stream, len)?])
+        Ok(vec![items, self.0.offsets(stream, len)?])
     }
 
     fn outputs(&self, inputs: &[Buffer]) -> Result<Vec<Buffer>> {

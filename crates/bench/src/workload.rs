@@ -8,6 +8,7 @@ use crate::algorithm::{
 use crate::by_key::SumByKey;
 use crate::data::{Distribution, Pattern};
 use crate::merge_sort::{SortByComparator, SortSegments};
+use crate::segmented::Lengths::{Every, Pareto};
 use crate::segmented::SumSegments;
 use crate::top_k::TopPairs;
 
@@ -46,17 +47,17 @@ pub static WORKLOADS: &[Workload] = &[
     row("pairs-u64", &SortPairs(Distribution::uniform(U64)), 28, 2.0, 2.7),
     row("sort-64k", &SortKeys(Distribution::uniform(U32)), 16, 1.3, 2.5),
     row("sort-1m", &SortKeys(Distribution::uniform(U32)), 20, 1.1, 2.0),
-    row("segsort-32", &SortSegments::Every(32), 26, 2.5, 5.0),
-    row("segsort-1k", &SortSegments::Every(1 << 10), 26, 4.0, 8.0),
-    row("segsort-128k", &SortSegments::Every(1 << 17), 26, 1.5, 2.5),
-    row("segsort-pareto", &SortSegments::Pareto, 26, 3.0, 6.0),
-    row("segsum-pareto", &SumSegments, 26, 10.0, 25.0),
+    row("segsort-32", &SortSegments(Every(32)), 26, 2.5, 5.0),
+    row("segsort-1k", &SortSegments(Every(1 << 10)), 26, 4.0, 8.0),
+    row("segsort-128k", &SortSegments(Every(1 << 17)), 26, 1.5, 2.5),
+    row("segsort-pareto", &SortSegments(Pareto), 26, 3.0, 6.0),
+    row("segsum-pareto", &SumSegments(Pareto), 26, 10.0, 25.0),
     row("reduce", &Sum(F32), 28, 0.98, 1.03),
     row("scan", &InclusiveSum(F32), 28, 1.03, 1.28),
     row("select", &SelectFlagged { items: U32, one_in: 2 }, 28, 1.25, 1.6),
     row("reduce-by-key", &SumByKey(Distribution::patterned(U32, Pattern::Runs(8))), 28, 1.05, 1.4),
     row("merge", &MergeKeys(Distribution::uniform(U32)), 28, 1.0, 1.1),
-    row("merge-sort", &SortByComparator, 28, 1.1, 1.8),
+    row("merge-sort", &SortByComparator(Pattern::Uniform), 28, 1.1, 1.8),
     row("histogram", &Histogram(U8, Pattern::Uniform), 28, 1.0, 1.8),
     row("topk", &TopPairs { keys: Distribution::Normal, k: 1024, peer_sorts: false }, 28, 1.4, 2.0),
 ];

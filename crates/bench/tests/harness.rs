@@ -71,8 +71,9 @@ fn patterns_are_what_they_are_called() {
     assert_share(&ranks, |&rank| rank == 0, 1.0 / 24.0);
     assert_share(&ranks, |&rank| rank < 4095, 0.5);
     assert_share(&keys(Pattern::HashedZipf), |&key| key == equal, 1.0 / 24.0);
-    let unlike = keys(Pattern::Deceptive).iter().filter(|&key| key >> 16 != equal >> 16).count();
-    assert!((1..=LEN / 2).contains(&unlike), "{unlike}");
+    let hidden = keys(Pattern::HiddenBucket);
+    assert!(hidden.iter().any(|key| key >> 16 == 0x5555));
+    assert!(hidden.iter().all(|key| (key >> 24 == 0x55) == (key >> 16 & 0xFF == 0x55)));
 }
 
 #[test]

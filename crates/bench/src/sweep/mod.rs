@@ -27,10 +27,12 @@ use crate::{Harness, Peer, Runs};
 const SIZES: &[usize] = &[
     1 << 10,
     3001,
+    4700,
     1 << 13,
     20_011,
     1 << 16,
     300_007,
+    1 << 19,
     1 << 20,
     5_000_011,
     1 << 24,
@@ -117,11 +119,12 @@ impl Sweep {
         let memory = device.memory_info()?.free;
         let (mut breaches, mut failures) = (Vec::new(), Vec::new());
         for series in &series {
-            let name = format!("{:<13} {} {:<11}", series.call.name(), series.width, series.data);
+            let name = format!("{:<13} {} {:<13}", series.call.name(), series.width, series.data);
             print!("{name}");
             for &len in &sizes {
                 let is_thinned = self.is_thinned() && Some(&len) == sizes.last();
-                if is_thinned && !series.is_typical || footprint(series, len) > memory {
+                let is_too_long = len > series.call.most_items() || footprint(series, len) > memory;
+                if is_thinned && !series.is_typical || is_too_long {
                     print!(" {:>8} ", "-");
                     continue;
                 }
@@ -195,7 +198,7 @@ impl Sweep {
         }
         let cell = if has_peers { "the peer's time over ours" } else { "our time in us" };
         println!("A cell is {cell}; ! marks a broken rule, and - a point that is left out.\n");
-        print!("{:<27}", "algorithm, key bytes, data");
+        print!("{:<29}", "algorithm, key bytes, data");
         sizes.iter().for_each(|&len| print!("{:>9} ", size_name(len)));
         println!();
     }
@@ -235,7 +238,7 @@ fn compile(device: &Device, series: &[Series], sizes: &[usize]) -> Result<()> {
     // Kernels depend on types and sizes, and a peer's name tells the types.
     let mut jobs = Vec::new();
     for len in sizes.iter().map(|&len| len.min(LARGEST)) {
-        for series in series {
+        for series in series.iter().filter(|series| len <= series.call.most_items()) {
             let key = (series.call, series.algorithm.peer(), len);
             if jobs.iter().all(|(other, _)| *other != key) {
                 jobs.push((key, series));

@@ -9,7 +9,7 @@ use plotters::coord::Shift;
 use plotters::prelude::*;
 
 use super::point::Point;
-use super::series::{Call, WIDTHS};
+use super::series::Call;
 
 const OURS: RGBColor = RGBColor(0, 114, 178);
 const PEER: RGBColor = RGBColor(213, 94, 0);
@@ -29,8 +29,9 @@ pub fn plot(file: &Path, folder: &Path) -> Result<()> {
         let picture = SVGBackend::new(&path, PIXELS).into_drawing_area();
         picture.fill(&WHITE)?;
         let title = format!("{} on {}", call.name(), first.device);
-        let panels = picture.titled(&title, (FONT, 22))?.split_evenly((2, 2));
-        for (panel, width) in panels.iter().zip(WIDTHS) {
+        let side = call.widths().len().isqrt();
+        let panels = picture.titled(&title, (FONT, 22))?.split_evenly((side, side));
+        for (panel, &width) in panels.iter().zip(call.widths()) {
             let of_width: Vec<_> =
                 points.iter().copied().filter(|point| point.width == width).collect();
             draw_panel(panel, &of_width)?;

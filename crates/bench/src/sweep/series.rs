@@ -9,12 +9,15 @@ use crate::algorithm::{
 };
 use crate::by_key::{RunLengths, SumByKey};
 use crate::data::{Distribution, Pattern};
+use crate::merge_sort::{SortByComparator, SortSegments};
+use crate::segmented::{Lengths, SumSegments};
 use crate::top_k::TopPairs;
 
-pub(super) const WIDTHS: [u32; 4] = [1, 2, 4, 8];
+const WIDTHS: [u32; 4] = [1, 2, 4, 8];
 
-/// The data that is made to fool an algorithm's guess: top-k's sample, and the radix sort's plan.
-pub(super) const DECEPTIVE: [&str; 2] = ["deceptive", "twin-bytes"];
+/// The data that is made to fool an algorithm's guess: the radix sort's sample and its plan.
+/// Top-k draws its sample afresh in each call, so no data can fool it.
+pub(super) const DECEPTIVE: [&str; 2] = ["hidden-bucket", "twin-bytes"];
 
 type Data = (&'static str, Pattern);
 
@@ -22,6 +25,7 @@ const UNIFORM: Data = ("uniform", Pattern::Uniform);
 const NORMAL: Data = ("normal", Pattern::Normal);
 const ZIPF: Data = ("zipf", Pattern::Zipf);
 const ALL_EQUAL: Data = ("all-equal", Pattern::AllEqual);
+const SORTED: Data = ("sorted", Pattern::Sorted);
 
 const KEYS: &[Data] = &[
     UNIFORM,
@@ -30,10 +34,10 @@ const KEYS: &[Data] = &[
     ("hashed-zipf", Pattern::HashedZipf),
     ("few-valued", Pattern::FewValued),
     ALL_EQUAL,
-    ("sorted", Pattern::Sorted),
+    SORTED,
     ("reversed", Pattern::Reversed),
     ("clustered", Pattern::Clustered),
-    (DECEPTIVE[0], Pattern::Deceptive),
+    (DECEPTIVE[0], Pattern::HiddenBucket),
     (DECEPTIVE[1], Pattern::TwinBytes),
 ];
 
@@ -42,6 +46,16 @@ const RUNS: &[Data] = &[
     ("runs-of-1", Pattern::Runs(1)),
     ("runs-of-100", Pattern::Runs(100)),
     ALL_EQUAL,
+];
+
+/// Runs stand for segments of one length, and Zipf for Pareto lengths.
+const SEGMENTS: &[Data] = &[
+    ("pareto", Pattern::Zipf),
+    ("every-4", Pattern::Runs(4)),
+    ("every-18", Pattern::Runs(18)),
+    ("every-100", Pattern::Runs(100)),
+    ("every-5000", Pattern::Runs(5000)),
+    ("every-200000", Pattern::Runs(200_000)),
 ];
 
 const FLAGS: &[Data] = &[
@@ -58,6 +72,12 @@ pub(super) enum Call {
     Sort,
     /// The same with values of 4 bytes, or of 8 beside keys of 8.
     Pairs,
+    /// The sort of keys by a comparator.
+    MergeSort,
+    /// The sort of pairs in segments.
+    Segsort,
+    /// The sums of segments.
+    Segsum,
     /// The top 1024 pairs, or the top quarter if that is less.
     Topk,
     /// The same with 16384, which the peer sorts too.
@@ -76,10 +96,22 @@ impl Call {
         self.to_possible_value().map(|value| value.get_name().to_owned()).unwrap_or_default()
     }
 
+    /// The peer has some calls for one type only.
+    pub(super) fn widths(self) -> &'static [u32] {
+        if matches!(self, Self::MergeSort | Self::Segsort | Self::Segsum) { &[4] } else { &WIDTHS }
+    }
+
+    /// The host makes the offsets of segments, which takes too long for more items.
+    pub(super) fn most_items(self) -> usize {
+        if matches!(self, Self::Segsort | Self::Segsum) { 1 << 24 } else { usize::MAX }
+    }
+
     /// The first is the typical one.
     fn data(self) -> &'static [Data] {
         match self {
             Self::Sort | Self::Pairs | Self::Topk => KEYS,
+            Self::MergeSort => &[UNIFORM, ZIPF, ALL_EQUAL, SORTED],
+            Self::Segsort | Self::Segsum => SEGMENTS,
             Self::TopkMany => &[UNIFORM, NORMAL, ALL_EQUAL],
             Self::Scan | Self::Reduce => &[UNIFORM],
             Self::Select => FLAGS,
@@ -95,9 +127,16 @@ impl Call {
         let key = if pattern == Pattern::Normal { of_width([U8, F16, F32, F64]) } else { unsigned };
         let (keys, summand) =
             (Distribution::patterned(key, pattern), of_width([U8, U16, F32, U64]));
+        let lengths = match pattern {
+            Pattern::Runs(len) => Lengths::Every(len as usize),
+            _ => Lengths::Pareto,
+        };
         match self {
             Self::Sort => Box::new(SortKeys(keys)),
             Self::Pairs => Box::new(SortPairs(keys)),
+            Self::MergeSort => Box::new(SortByComparator(pattern)),
+            Self::Segsort => Box::new(SortSegments(lengths)),
+            Self::Segsum => Box::new(SumSegments(lengths)),
             Self::Topk => Box::new(TopPairs { keys, k: 1 << 10, peer_sorts: false }),
             Self::TopkMany => Box::new(TopPairs { keys, k: 1 << 14, peer_sorts: true }),
             Self::Scan => Box::new(InclusiveSum(summand)),
@@ -116,7 +155,7 @@ impl Call {
     /// The bytes of the inputs for each item.
     pub(super) fn input_bytes(self, width: u32) -> u32 {
         match self {
-            Self::Pairs => width + width.max(4),
+            Self::Pairs | Self::Segsort => width + width.max(4),
             Self::Topk | Self::TopkMany => 2 * width,
             Self::Select => width + 1,
             Self::ReduceByKey => width + 4,
@@ -126,7 +165,11 @@ impl Call {
 
     /// The scratch that a call may take beyond a fixed amount, in hundredths of its inputs.
     pub(super) fn scratch_percent(self) -> u64 {
-        if matches!(self, Self::Sort | Self::Pairs) { 110 } else { 1 }
+        if matches!(self, Self::Sort | Self::Pairs | Self::MergeSort | Self::Segsort) {
+            110
+        } else {
+            1
+        }
     }
 }
 
@@ -144,7 +187,7 @@ pub(super) struct Series {
 pub(super) fn all() -> Vec<Series> {
     let mut series = Vec::new();
     for &call in Call::value_variants() {
-        for width in WIDTHS {
+        for &width in call.widths() {
             for (position, &(data, pattern)) in call.data().iter().enumerate() {
                 let algorithm = call.algorithm(width, pattern);
                 series.push(Series { call, width, data, is_typical: position == 0, algorithm });
