@@ -61,7 +61,7 @@ pub(crate) fn run<'py, R: Into<Outputs>>(
         inputs.push(unsafe { bridge.import(array) }?);
     }
     let (call, Outputs(outputs)) =
-        queue(bridge, like, inputs, |x, call| Ok(work(x, call)?.into()))?;
+        queue(bridge, like, &mut inputs, |x, call| Ok(work(x, call)?.into()))?;
     let mut results = SmallVec::<[_; 3]>::new();
     for output in outputs {
         results.push(output.map(|output| call.deliver(output, like)).transpose()?);
@@ -78,15 +78,16 @@ pub(crate) fn run<'py, R: Into<Outputs>>(
 pub(crate) fn queue<'a, R: Send>(
     bridge: &'a Bridge,
     like: &Bound<'_, PyAny>,
-    inputs: Inputs,
+    inputs: &mut Inputs,
     work: impl FnOnce(&[TensorView<'_>], &Call<'_>) -> Result<R> + Send,
 ) -> PyResult<(Call<'a>, R)> {
     let py = like.py();
-    let call = Call::new(bridge, like, &inputs)?;
-    let outcome = py.detach(|| call.with_views(&inputs, |views| work(views, &call)));
+    let call = Call::new(bridge, like, inputs)?;
+    let outcome = py.detach(|| call.with_views(inputs, |views| work(views, &call)));
     // Work that failed may have been queued in part.
     if let Route::Own(own) = call.route {
-        own.hold(inputs, call.record(py)?);
+        let read = call.record(py)?;
+        own.hold(std::mem::take(inputs), read);
     }
     match outcome {
         Ok(result) => Ok((call, result)),

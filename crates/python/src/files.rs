@@ -101,7 +101,7 @@ fn fetch(bridge: &Bridge, array: &Array<'_>) -> PyResult<(TensorDesc, Vec<u8>)> 
         let copy = || input.host_bytes().map(|(desc, bytes)| (desc, bytes.into_owned()));
         return py.detach(copy).map_err(exception);
     }
-    let download = queue(bridge, array, smallvec![input], |x, _| {
+    let download = queue(bridge, array, &mut smallvec![input], |x, _| {
         Ok((x[0].desc().clone(), x[0].storage().to_bytes()?))
     });
     Ok(download?.1)

@@ -12,6 +12,7 @@ mod arguments;
 mod bridge;
 mod call;
 mod calls;
+mod desc;
 mod devices;
 mod dlpack;
 mod dtypes;
@@ -30,11 +31,12 @@ mod native {
     #[pymodule_export]
     use crate::{
         bridge::Bridge,
+        desc::describe,
         devices::{empty_cache, forget_devices, own_stream, synchronize},
         dlpack::{Exported, retype, shape},
         files::{Reader, Writer},
         linear::prepared_bytes,
-        quant::{block_formats, describe},
+        quant::block_formats,
     };
 
     /// Each takes a bridge, and then the arguments of its operator in `torch.ops.warpwave`.

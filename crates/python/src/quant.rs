@@ -1,4 +1,4 @@
-//! Descriptors, and the block-scaled formats.
+//! The block-scaled formats.
 
 use std::collections::BTreeMap;
 
@@ -13,24 +13,8 @@ use crate::arguments::{Array, Results, Sizes};
 use crate::bridge::Bridge;
 use crate::call::{Call, Output, Outputs, run};
 use crate::dlpack::PerDim;
-use crate::dtypes::{self, DTypeArgument};
+use crate::dtypes::DTypeArgument;
 use crate::errors::{exception, value_error};
-
-/// The library's name of the type, the strides, the bytes in all, and those of an element.
-#[pyfunction]
-pub(crate) fn describe(
-    dtype: &str,
-    shape: Sizes,
-    strides: Option<Sizes>,
-) -> PyResult<(&'static str, Vec<usize>, usize, f64)> {
-    let dtype = dtypes::parse(dtype).map_err(value_error)?;
-    let desc = match strides {
-        None => TensorDesc::row_major(dtype, &shape),
-        Some(strides) => TensorDesc::strided(dtype, &shape, &strides, 0),
-    };
-    let desc = desc.map_err(value_error)?;
-    Ok((dtype.name(), desc.strides().to_vec(), desc.allocated_bytes(), dtype.element_bytes()))
-}
 
 /// For each format: the bits of an element, the length of a block, and if it has a global scale.
 #[pyfunction]

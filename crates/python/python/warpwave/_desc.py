@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import operator
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -30,11 +29,4 @@ class TensorDesc:
     def __init__(
         self, dtype: Any, shape: Sequence[int], strides: Sequence[int] | None = None
     ) -> None:
-        name, strides, nbytes, element_bytes = _native.describe(dtype_name(dtype), shape, strides)
-        vars(self).update(
-            dtype=name,
-            shape=tuple(map(operator.index, shape)),
-            strides=tuple(strides),
-            nbytes=nbytes,
-            element_bytes=element_bytes,
-        )
+        vars(self).update(_native.describe(dtype_name(dtype), shape, strides))

@@ -1,6 +1,7 @@
 //! A block-scaled tensor and the sizes of its parts.
 
 use std::fmt;
+use std::sync::Arc;
 
 use gpu_core::{DType, Result};
 
@@ -24,6 +25,12 @@ use crate::BlockFormat;
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct QuantizedDesc {
     format: BlockFormat,
+    /// Shared, as a call moves and clones a descriptor several times.
+    parts: Arc<Parts>,
+}
+
+#[derive(Debug, PartialEq, Eq, Hash)]
+struct Parts {
     values: TensorDesc,
     data: TensorDesc,
     scales: TensorDesc,
@@ -44,13 +51,13 @@ impl QuantizedDesc {
         let data = rows_of(format.element(), padded)?;
         let global_scale =
             format.has_global_scale().then(|| TensorDesc::row_major(DType::F32, &[]));
-        Ok(Self {
-            format,
+        let parts = Parts {
             values: TensorDesc::strided(data.dtype(), sizes, &data.strides()[..sizes.len()], 0)?,
             data,
             scales: rows_of(format.scale(), padded / format.block_len())?,
             global_scale: global_scale.transpose()?,
-        })
+        };
+        Ok(Self { format, parts: Arc::new(parts) })
     }
 
     /// Its format.
@@ -60,32 +67,33 @@ impl QuantizedDesc {
 
     /// Its logical sizes.
     pub fn sizes(&self) -> &[usize] {
-        self.values.sizes()
+        self.parts.values.sizes()
     }
 
     /// The logical elements, as a view of [`data`](Self::data) that leaves the padding out.
     pub fn values(&self) -> &TensorDesc {
-        &self.values
+        &self.parts.values
     }
 
     /// The packed elements, row-major, with the last size rounded up to whole blocks.
     pub fn data(&self) -> &TensorDesc {
-        &self.data
+        &self.parts.data
     }
 
     /// One scale byte for each block, row-major: the last size counts the blocks of a row.
     pub fn scales(&self) -> &TensorDesc {
-        &self.scales
+        &self.parts.scales
     }
 
     /// The `f32` that multiplies every value, if the format has one.
     pub fn global_scale(&self) -> Option<&TensorDesc> {
-        self.global_scale.as_ref()
+        self.parts.global_scale.as_ref()
     }
 
     /// The bytes of data, scales and global scale together.
     pub fn allocated_bytes(&self) -> usize {
-        let parts = [&self.data, &self.scales].into_iter().chain(&self.global_scale);
+        let parts =
+            [&self.parts.data, &self.parts.scales].into_iter().chain(&self.parts.global_scale);
         parts.map(TensorDesc::allocated_bytes).sum()
     }
 }

@@ -7,7 +7,6 @@ use crate::{QuantizedDesc, TensorDesc};
 /// The descriptor of a tensor in a file.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-#[expect(clippy::large_enum_variant, reason = "a file has few, and boxes would hinder matching")]
 pub enum Desc {
     /// A tensor of one type, packed or not. It is row-major.
     Plain(TensorDesc),
@@ -45,7 +44,6 @@ impl fmt::Display for Desc {
 /// A tensor in host memory: bytes, and the descriptor that says what they are.
 #[derive(Clone, PartialEq)]
 #[non_exhaustive]
-#[expect(clippy::large_enum_variant, reason = "either variant is small beside its data")]
 pub enum HostTensor {
     /// A tensor of one type, packed or not.
     #[non_exhaustive]

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Mapping, Sequence
-from types import MethodType, SimpleNamespace
+from collections.abc import Callable, Sequence
+from types import MethodType, ModuleType
 from typing import Any, NamedTuple, TypeVar
 
 from .. import _native
@@ -71,16 +71,17 @@ class Framework:
     # DLPack's table of C functions. It orders no streams and holds no array, so it is only for a
     # framework whose GPU arrays come with a `Lender`.
     exchange_api: Any = None
-    # For "sort", "topk" and "kthvalue": what makes their result of the values and the indices.
-    pair_types: Mapping[str, Callable[[Any], ValuesIndices[Any]]] = dict.fromkeys(
-        ("sort", "topk", "kthvalue"), ValuesIndices._make
-    )
 
     def __init__(self, array_type: type, lender: Lender | None = None) -> None:
         self.array_type, self.lender = array_type, lender
         self.bridge = _native.Bridge(self)
-        self.direct = SimpleNamespace(
-            **{name: MethodType(call, self.bridge) for name, call in NATIVE_CALLS.items()}
+        # Python finds nothing more quickly than an attribute of a module.
+        self.direct: Any = ModuleType("direct")
+        for name, call in NATIVE_CALLS.items():
+            setattr(self.direct, name, MethodType(call, self.bridge))
+        # What makes each call's result of its values and indices.
+        self.pair_types: dict[str, Callable[[Any], ValuesIndices[Any]]] = dict.fromkeys(
+            ("sort", "topk", "kthvalue"), ValuesIndices._make
         )
 
     def export(self, array: Any) -> Any:

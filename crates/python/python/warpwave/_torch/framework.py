@@ -21,7 +21,6 @@ _C = torch._C
 _DTYPES = {name: dtype for name, dtype in vars(torch).items() if isinstance(dtype, torch.dtype)}
 _DTYPES |= {"f16": torch.float16, "bf16": torch.bfloat16, "f32": torch.float32}
 _DTYPES_OF_NUMBERS = {bool: torch.bool, int: torch.int64, float: torch.float64}
-_PAIR_TYPES = {name: getattr(torch.return_types, name) for name in Framework.pair_types}
 # Unlike a method, this is not first looked for in the tensor's own attributes.
 _is_neg = Tensor.is_neg
 _PLAIN_TYPES = frozenset([Tensor, torch.nn.Parameter])
@@ -70,10 +69,10 @@ class PyTorch(Framework):
 
     out_of_memory = torch.OutOfMemoryError
     exchange_api = getattr(Tensor, "__dlpack_c_exchange_api__", None)
-    pair_types = _PAIR_TYPES
 
     def __init__(self) -> None:
         super().__init__(Tensor, _lender())
+        self.pair_types = {name: getattr(torch.return_types, name) for name in self.pair_types}
 
     def export(self, array: Tensor) -> Any:
         if not issubclass(type(array), Tensor):
