@@ -58,6 +58,8 @@ pub(crate) struct Tuning {
     pub(crate) piece_len: u32,
     /// A pass merges up to 2^this runs.
     pub(crate) pass_rounds: u32,
+    /// Up to this many segments get a block each.
+    pub(crate) most_few_segments: usize,
 }
 
 impl Tuning {
@@ -77,13 +79,24 @@ impl Tuning {
     }
 }
 
-pub(crate) fn tuning(target: &Target, load: Load) -> Tuning {
+pub(crate) fn tuning(device: &DeviceInfo, load: Load) -> Tuning {
+    let most_few_segments = 4 * device.multiprocessors as usize;
+    Tuning { most_few_segments, ..shapes(&device.target, load) }
+}
+
+fn shapes(target: &Target, load: Load) -> Tuning {
     let Load { key_bytes, value_bytes, makes_indices, has_bins, is_few, lone_len } = load;
     let order_bytes = if has_bins { 4 } else { 2 * value_bytes.min(1) };
     let held_bytes = key_bytes + order_bytes + if makes_indices { 0 } else { value_bytes };
+    let (threads, pass_rounds) = if is_large(target) { (512, 4) } else { (256, 2) };
+    // Shorter tiles spread a row over more of the device, unless they need a third pass.
+    let takes_two_passes = |items: u32| {
+        is_large(target) && lone_len.is_some_and(|len| len <= ((threads * items) as usize) << (2 * pass_rounds))
+    };
     let most_items = match (key_bytes, order_bytes) {
         _ if is_few => FEW_ITEMS,
-        (..=4, 0) => 33,
+        _ if takes_two_passes(9) => 9,
+        (..=4, 0) if !takes_two_passes(17) => 33,
         (..=4, _) | (..=8, 0) => 17,
         _ => 9,
     };
@@ -92,7 +105,6 @@ pub(crate) fn tuning(target: &Target, load: Load) -> Tuning {
     let fits =
         |&items: &u32| items <= most_items && items * held_bytes <= 204 && items * key_bytes <= 136;
     let items = [33, 17, 9, 5, 3].into_iter().find(fits).unwrap_or(1);
-    let (threads, pass_rounds) = if is_large(target) { (512, 4) } else { (256, 2) };
     let just_over = (threads * FEW_ITEMS) as usize + 1..=(threads * STRETCHED_ITEMS) as usize;
     let is_narrow = has_bins && key_bytes <= 4 && value_bytes <= 8;
     let stretches = is_few && is_narrow && lone_len.is_some_and(|len| just_over.contains(&len));
@@ -115,7 +127,7 @@ pub(crate) fn tuning(target: &Target, load: Load) -> Tuning {
         9..=16 => Shape::new(128, 2, 8),
         _ => Shape::new(128, 1, 4),
     };
-    Tuning { tiny, tile, pass, piece_len, pass_rounds }
+    Tuning { tiny, tile, pass, piece_len, pass_rounds, most_few_segments: 0 }
 }
 
 /// The tile of numbers, with any values that they bring.
@@ -128,5 +140,5 @@ pub(super) fn tile(target: &Target, key_bytes: u32, value_bytes: u32, is_few: bo
         is_few,
         lone_len: None,
     };
-    tuning(target, load).tile
+    shapes(target, load).tile
 }

@@ -25,16 +25,15 @@ struct ClassifySegments {
     for (u64 first = u64(block_index()) * BLOCK_THREADS; first < count; first += stride) {
       const u64 index = first + thread_index();
       const Range segment = index < count ? plan.segments.range(index, len) : Range{};
-      const bool is_long = segment.size() > Plan::TILE_ITEMS;
-      list_short(plan, shared, is_long ? Range{} : segment);
-      list_long(plan, is_long ? segment : Range{});
+      list_short(plan, shared, segment);
+      plan.list_if_long(segment);
     }
   }
 
   // The block reserves room in each class at once.
   static WW_DEVICE void list_short(const Plan& plan, Shared& shared, Range segment) {
     const bool owns_class = thread_index() < Plan::CLASSES;
-    const bool is_short = segment.size() > Plan::TINY_ITEMS;
+    const bool is_short = segment.size() > Plan::TINY_ITEMS && segment.size() <= Plan::TILE_ITEMS;
     const u32 size_class = Plan::class_of(segment.size());
     if (owns_class) shared.counts[thread_index()] = 0;
     block_barrier();
@@ -55,30 +54,6 @@ struct ClassifySegments {
     }
     plan.short_list[plan.class_start(size_class) + index] =
         segment.begin << Plan::SIZE_BITS | segment.size();
-  }
-
-  // The wave lists the tiles of one segment after another.
-  static WW_DEVICE void list_long(const Plan& plan, Range own) {
-    const u64 own_tiles = div_ceil(own.size(), Plan::TILE_ITEMS);
-    u64 own_start = 0;
-    if (own_tiles > 0) {
-      own_start = atomic_add(&plan.counts[Plan::LONG_TILES], own_tiles);
-      atomic_max(&plan.counts[Plan::MOST_PASSES], plan.passes_of(own.size()));
-      if (own_start + own_tiles > plan.long_room()) {
-        plan.segments.fault.raise(Fault::IndexOutOfRange);
-        own = {};
-      }
-    }
-    for (LaneMask owners = ballot(own_tiles > 0); owners != 0;) {
-      const u32 owner = highest_lane(owners);
-      owners ^= LaneMask(1) << owner;
-      const Range segment = shuffle(own, owner);
-      const u64 start = shuffle(own_start, owner);
-      const u64 end = min(start + shuffle(own_tiles, owner), plan.long_room());
-      for (u64 tile = start + lane_index(); tile < end; tile += WAVE_SIZE) {
-        plan.long_entry(tile) = {segment, tile - start};
-      }
-    }
   }
 };
 

@@ -78,7 +78,7 @@ pub(super) unsafe fn run(
         is_few: len <= most_few_items(stream.device().info()),
         lone_len: (segments.are_rows() && segments.capacity(len) == 1).then_some(len),
     };
-    let tuning = tuning(stream.device().target(), load);
+    let tuning = tuning(stream.device().info(), load);
     let sizes = Sizes::new(&tuning, segments, len);
     if sizes.segments == 0 {
         return Ok(());
@@ -97,7 +97,7 @@ pub(super) unsafe fn run(
             kernels::load_early(stream, "sort/merging/tiny.cu", name, tuning.tiny)
         });
         let has_tiles = sizes.short_tiles + sizes.long_tiles > 0;
-        let classify = (has_tiles && !sizes.are_rows).then(|| {
+        let classify = (has_tiles && !sizes.are_rows && !sizes.are_few).then(|| {
             let name = planned("ww::ClassifySegments");
             kernels::load_early(stream, "sort/merging/classify.cu", name, CLASSIFY)
         });

@@ -3,7 +3,8 @@
 // A tiny segment gets a lane for each item. A short one fits a tile. Its class is the number of
 // merge levels that it needs in a block, where it gets 2^class threads. A long segment is cut into
 // tiles, and each pass then merges groups of runs. Rows are all alike; other segments that are not
-// tiny are first listed by `ClassifySegments`.
+// tiny are first listed by `ClassifySegments`. If there are few, each that is not long simply gets
+// a block, which saves three launches.
 #pragma once
 #include "prims/segments/segments.cuh"
 
@@ -51,6 +52,7 @@ struct SortPlan {
   Segments segments;
   u64 most_segments;
   u32 pass_rounds;  // A pass merges 2^pass_rounds runs into one.
+  u32 has_few_segments;
   // All three are absent for rows. The short list may be gone once the short segments are sorted.
   Span<u64> counts;
   Span<u64> short_list;  // Class after class. An entry is a begin above a size.
@@ -96,6 +98,41 @@ struct SortPlan {
 
   WW_DEVICE LongTile& long_entry(u64 tile) const {
     return reinterpret_cast<LongTile&>(long_list[tile * TILE_WORDS]);
+  }
+
+  // The whole wave calls this, and lists the tiles of one lane's segment after another.
+  WW_DEVICE void list_if_long(Range own) const {
+    const u64 own_tiles = own.size() > TILE_ITEMS ? div_ceil(own.size(), TILE_ITEMS) : 0;
+    u64 own_start = 0;
+    if (own_tiles > 0) {
+      own_start = atomic_add(&counts[LONG_TILES], own_tiles);
+      atomic_max(&counts[MOST_PASSES], passes_of(own.size()));
+      if (own_start + own_tiles > long_room()) {
+        segments.fault.raise(Fault::IndexOutOfRange);
+        own = {};
+      }
+    }
+    for (LaneMask owners = ballot(own_tiles > 0); owners != 0;) {
+      const u32 owner = highest_lane(owners);
+      owners ^= LaneMask(1) << owner;
+      const Range segment = shuffle(own, owner);
+      const u64 start = shuffle(own_start, owner);
+      const u64 end = min(start + shuffle(own_tiles, owner), long_room());
+      for (u64 tile = start + lane_index(); tile < end; tile += WAVE_SIZE) {
+        long_entry(tile) = {segment, tile - start};
+      }
+    }
+  }
+
+  // One block does for few segments what `ClassifySegments` does for many.
+  WW_DEVICE void list_few() const {
+    if (thread_index() < counts.capacity) counts[thread_index()] = 0;
+    block_barrier();
+    const u64 len = items.size(), count = segments.count(len);
+    WW_NO_UNROLL
+    for (u64 index = thread_index(); index - lane_index() < count; index += BLOCK_THREADS) {
+      list_if_long(index < count ? segments.range(index, len) : Range{});
+    }
   }
 
   // A segment's tiles follow each other. Some may be empty.

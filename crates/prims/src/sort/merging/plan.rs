@@ -20,6 +20,7 @@ kernel_params! {
         segments: SegmentsParam<'a>,
         most_segments: usize,
         pass_rounds: u32,
+        has_few_segments: u32,
         counts: SliceMut<'a, u64>,
         short_list: SliceMut<'a, u64>,
         long_list: SliceMut<'a, u64>,
@@ -38,6 +39,8 @@ kernel_params! {
 pub(super) struct Sizes {
     pub(super) are_rows: bool,
     pub(super) segments: usize,
+    /// They are not rows, and so few that each gets a block.
+    pub(super) are_few: bool,
     pub(super) has_tiny: bool,
     /// The merge levels of a whole tile.
     pub(super) levels: u32,
@@ -58,6 +61,7 @@ impl Sizes {
             (tile.items as usize, tile.threads as usize, tile.threads.ilog2());
         let rounds = tile.tiles(longest).next_power_of_two().ilog2();
         let (are_rows, passes) = (segments.are_rows(), rounds.div_ceil(tuning.pass_rounds));
+        let are_few = !are_rows && longest > TINY_ITEMS && count <= tuning.most_few_segments;
         let (short_entries, short_tiles, long_tiles) = match (are_rows, passes) {
             _ if longest <= TINY_ITEMS => (0, 0, 0),
             (true, 0) => {
@@ -72,13 +76,15 @@ impl Sizes {
                 let whole_tiles = len / tile.tile_len() as usize;
                 let short_tiles = 2 * whole_tiles + levels as usize + 1;
                 let long_tiles = if passes == 0 { 0 } else { whole_tiles + whole_tiles.min(count) };
-                (rooms.sum(), short_tiles, long_tiles)
+                // One more block lists the long ones among few segments.
+                if are_few { (0, count + 1, long_tiles) } else { (rooms.sum(), short_tiles, long_tiles) }
             }
         };
         Self {
             are_rows,
             segments: count,
-            has_tiny: !are_rows || longest <= TINY_ITEMS,
+            are_few,
+            has_tiny: !(are_rows || are_few) || longest <= TINY_ITEMS,
             levels,
             short_entries,
             short_tiles,
@@ -109,6 +115,7 @@ pub(super) struct Plan<'a> {
     items: Slice<'a>,
     segments: SegmentsParam<'a>,
     pass_rounds: u32,
+    has_few_segments: bool,
     counts: Buffer<u64>,
     short_list: ShortList<'a>,
     long_list: Buffer<u64>,
@@ -150,9 +157,10 @@ impl<'a> Plan<'a> {
             items,
             segments,
             pass_rounds: sizes.pass_rounds,
+            has_few_segments: sizes.are_few,
             short_list,
             long_list: stream.alloc(long_tiles * TILE_WORDS)?,
-            counts: stream.zeros(counts)?,
+            counts: if sizes.are_few { stream.alloc(counts) } else { stream.zeros(counts) }?,
         })
     }
 
@@ -162,6 +170,7 @@ impl<'a> Plan<'a> {
             segments: self.segments,
             most_segments: self.segments.capacity(self.items.capacity()),
             pass_rounds: self.pass_rounds,
+            has_few_segments: self.has_few_segments.into(),
             counts: self.counts.as_slice_mut(),
             short_list: match &mut self.short_list {
                 ShortList::Own(list) => list.as_slice_mut(),

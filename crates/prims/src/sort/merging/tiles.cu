@@ -79,6 +79,12 @@ struct SortTiles {
     const Plan& plan = params.plan;
     if (params.takes_long) {
       if (thread_index() == 0) shared.turns = plan.long_tile_count();
+    } else if (plan.has_few_segments) {
+      if (block_index() + 1 == block_count() && plan.long_room() > 0) plan.list_few();
+      if (thread_index() == 0) {
+        shared.turns = plan.segments.count(plan.items.size());
+        shared.skipped = shared.passes = 0;
+      }
     } else if (wave_index() == 0) {
       share_out_classes(plan, shared);
     }
@@ -88,8 +94,13 @@ struct SortTiles {
     for (u64 turn = block_index(); turn < shared.turns;) {
       const bool asks = params.takes_long && thread_index() == 0;
       const u64 next_turn = asks ? plan.next_turn(0, turn) : 0;
-      const Range items = params.takes_long ? find_tile(plan, shared, turn)
-                                            : find_segment(plan, shared, turn, levels);
+      const Range items = params.takes_long       ? find_tile(plan, shared, turn)
+                          : plan.has_few_segments ? take_segment(plan, turn, levels)
+                                                  : find_segment(plan, shared, turn, levels);
+      if (levels == Plan::CLASSES) {  // A long one among few segments.
+        turn += block_count();
+        continue;
+      }
       const Placement own(items, (thread_index() >> levels << levels) * ITEMS);
       shared.placements[thread_index()] = own;
       wave_barrier();
@@ -132,6 +143,15 @@ struct SortTiles {
     const auto [first_turn, count, list_start] = shared.classes[levels];
     const u64 index = ((turn - first_turn) * BLOCK_THREADS + thread_index()) >> levels;
     return index < count ? plan.short_segment(list_start, index) : Range{};
+  }
+
+  // Sets `levels` to the class of segment number `turn`, and gives that to the first group.
+  static WW_DEVICE Range take_segment(const Plan& plan, u64 turn, u32& levels) {
+    const Range segment = plan.segments.range(turn, plan.items.size());
+    // The last turn's groups may have been smaller, and not waited for each other.
+    block_barrier();
+    levels = min(Plan::class_of(segment.size()), Plan::CLASSES);
+    return thread_index() >> levels == 0 ? segment : Range{};
   }
 
   // All loads are in flight before the first store needs one.

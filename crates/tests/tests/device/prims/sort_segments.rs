@@ -26,11 +26,17 @@ fn offsets_of(stream: &Stream, dtype: DType, segments: &[Range<usize>]) -> Buffe
 
 /// Sorts segments of `lens`, between items that are in none.
 fn check_lens(stream: &Stream, form: Form, dtype: DType, lens: &[usize], pattern: Pattern) {
-    let (segments, descending) = (laid_out(3, lens), dtype != DType::U32);
+    let (mut segments, descending) = (laid_out(3, lens), dtype != DType::U32);
     let data = Data::new(dtype, segments.last().unwrap().end + 5, pattern, 1);
-    let offsets = offsets_of(stream, [DType::I32, DType::U64][lens.len() % 2], &segments);
-    let sort = sort_for(descending).segments(Segments::offsets(&offsets));
-    check_wanted(stream, &sort, form, &data, &Wanted::within(&data.order(descending), &segments));
+    let wanted = Wanted::within(&data.order(descending), &segments);
+    // Few segments get a block each. With empty ones added, they are listed by size.
+    let (many, end) = (4 * stream.device().info().multiprocessors as usize + 1, data.len() - 5);
+    for count in [lens.len(), many].into_iter().take(1 + usize::from(lens.len() < many)) {
+        segments.resize(count, end..end);
+        let offsets = offsets_of(stream, [DType::I32, DType::U64][lens.len() % 2], &segments);
+        let sort = sort_for(descending).segments(Segments::offsets(&offsets));
+        check_wanted(stream, &sort, form, &data, &wanted);
+    }
 }
 
 fn check_rows(stream: &Stream, form: Form, data: &Data, row_len: usize, device_len: Option<usize>) {
