@@ -26,6 +26,7 @@ const NORMAL: Data = ("normal", Pattern::Normal);
 const ZIPF: Data = ("zipf", Pattern::Zipf);
 const ALL_EQUAL: Data = ("all-equal", Pattern::AllEqual);
 const SORTED: Data = ("sorted", Pattern::Sorted);
+const REVERSED: Data = ("reversed", Pattern::Reversed);
 
 const KEYS: &[Data] = &[
     UNIFORM,
@@ -35,7 +36,7 @@ const KEYS: &[Data] = &[
     ("few-valued", Pattern::FewValued),
     ALL_EQUAL,
     SORTED,
-    ("reversed", Pattern::Reversed),
+    REVERSED,
     ("clustered", Pattern::Clustered),
     (DECEPTIVE[0], Pattern::HiddenBucket),
     (DECEPTIVE[1], Pattern::TwinBytes),
@@ -110,7 +111,7 @@ impl Call {
     fn data(self) -> &'static [Data] {
         match self {
             Self::Sort | Self::Pairs | Self::Topk => KEYS,
-            Self::MergeSort => &[UNIFORM, ZIPF, ALL_EQUAL, SORTED],
+            Self::MergeSort => &[UNIFORM, ZIPF, ALL_EQUAL, SORTED, REVERSED],
             Self::Segsort | Self::Segsum => SEGMENTS,
             Self::TopkMany => &[UNIFORM, NORMAL, ALL_EQUAL],
             Self::Scan | Self::Reduce => &[UNIFORM],

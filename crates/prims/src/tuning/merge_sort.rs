@@ -72,10 +72,10 @@ impl Tuning {
         load.has_bins && is_narrow && fills_tile
     }
 
-    /// The searches that a thread makes at a time, in passes that merge 2^`rounds` runs. Few numbers
-    /// of them are used, as each is a kernel.
+    /// The searches that a thread makes at a time, in passes that mostly merge 2^`rounds` runs.
+    /// Few numbers of them are used, as each is a kernel.
     pub(crate) fn searches(&self, rounds: u32) -> u32 {
-        self.pass.items.min((1 << rounds.max(3)) - 1)
+        self.pass.items.min((1 << rounds.max(2)) - 1)
     }
 }
 
@@ -91,7 +91,8 @@ fn shapes(target: &Target, load: Load) -> Tuning {
     let (threads, pass_rounds) = if is_large(target) { (512, 4) } else { (256, 2) };
     // Shorter tiles spread a row over more of the device, unless they need a third pass.
     let takes_two_passes = |items: u32| {
-        is_large(target) && lone_len.is_some_and(|len| len <= ((threads * items) as usize) << (2 * pass_rounds))
+        is_large(target)
+            && lone_len.is_some_and(|len| len <= ((threads * items) as usize) << (2 * pass_rounds))
     };
     let most_items = match (key_bytes, order_bytes) {
         _ if is_few => FEW_ITEMS,

@@ -126,14 +126,15 @@ pub(crate) fn sieve(
         _ => safely(threads),
     };
     // Small blocks leave room for those of the next launch, and short tiles spread the candidates.
-    let is_short = len <= multiprocessors << 14;
+    let draw_threads = if len <= multiprocessors << 13 { 64 } else { 256 };
+    let sift_items = if len <= multiprocessors << 14 { 16 } else { 32 };
     Some(SieveTuning {
         splitters,
         keys_per_draw: 3 * sought,
         slack,
         most_candidates: len.min(room * sought as usize),
-        draw: Shape::new(if is_short { 64 } else { 256 }, 4, 4),
-        sift: Shape::new(threads, (64 / key_bytes).min(if is_short { 16 } else { 32 }), 2),
+        draw: Shape::new(draw_threads, 4, 4),
+        sift: Shape::new(threads, (64 / key_bytes).min(sift_items), 2),
         rank: Shape::new(threads, 8, 2),
     })
 }

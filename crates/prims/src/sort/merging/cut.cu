@@ -70,6 +70,16 @@ struct CutRuns {
     return {best, ways == 0 ? WAYS : highest_lane(wants_last ? ways : ways & (0 - ways))};
   }
 
+  // The sum over the team's ways up to this one.
+  static WW_DEVICE u64 team_scan(u64 value) {
+    WW_UNROLL
+    for (u32 distance = 1; distance < WAYS; distance *= 2) {
+      const u64 earlier = shuffle_up(value, distance);
+      if (way() >= distance) value += earlier;
+    }
+    return value;
+  }
+
   static WW_DEVICE u64 team_sum(u64 value) {
     WW_UNROLL
     for (u32 distance = 1; distance < WAYS; distance *= 2) {
@@ -78,14 +88,35 @@ struct CutRuns {
     return value;
   }
 
-  // A cut that would be at `rank` if all runs were alike: the keys before one of the first run.
+  // A key that would be at `rank` if the runs were all alike, or that is if they do not overlap,
+  // and either rise or fall.
+  static WW_DEVICE Key pivot_for(const Piece& piece, const Key* keys, u64 rank, const Less& less) {
+    const Range run = piece.run(way());
+    const bool follows = way() > 0 && run.size() > 0;
+    const bool all_rise = votes(follows && less(keys[0], keys[-1])) == 0;
+    const bool all_fall =
+        votes(follows && less(*(keys - piece.run_len), keys[run.size() - 1])) == 0;
+    const f32 share = f32(rank) / f32(max(piece.group.size(), 1));
+    const u64 alike = min(u64(share * f32(run.size())), run.size() - 1);
+    const u64 rank_of_first = all_rise ? run.begin - piece.group.begin : piece.group.end - run.end;
+    const u64 at = all_rise || all_fall ? rank - rank_of_first : alike;
+    // Where all runs are alike, the first has the pivot.
+    const u32 owners = votes(at < run.size());
+    const u32 owner = highest_lane((owners & (0 - owners)) | 1);
+    return shuffle(at < run.size() ? keys[at] : Key{}, lane_index() - way() + owner);
+  }
+
+  // A cut near `rank`: the keys before the pivot, and as many that tie with it as `rank` asks for.
   static WW_DEVICE u64 guess(const Piece& piece, const Key* keys, u64 rank, const Less& less) {
     const u64 len = piece.run(way()).size();
-    const f32 share = f32(rank) / f32(max(piece.group.size(), 1));
-    const u64 at = min(u64(share * f32(len)), len - 1);
-    const Key pivot = shuffle(way() == 0 && len > 0 ? keys[at] : Key{}, lane_index() - way());
-    if (way() == 0) return len > 0 ? at : 0;
-    return partition_point(u64(0), len, [&](u64 index) { return less(keys[index], pivot); });
+    const Key pivot = pivot_for(piece, keys, rank, less);
+    const auto is_below = [&](u64 index) { return less(keys[index], pivot); };
+    const auto is_tie = [&](u64 index) { return index < len && !less(pivot, keys[index]); };
+    const u64 below = partition_point(u64(0), len, is_below);
+    const u64 ties =
+        is_tie(below + 1) ? partition_point(below, len, is_tie) - below : is_tie(below);
+    const u64 before_ties = team_sum(below) + team_scan(ties) - ties;
+    return below + min(max(rank, before_ties) - before_ties, ties);
   }
 
   static WW_DEVICE u64 cut(const Params& params, const Piece& piece) {

@@ -112,7 +112,7 @@ pub(super) unsafe fn run(
         });
         let merge = (sizes.passes > 0).then(|| -> Result<Kernel<PassParams<'static>>> {
             let (file, name) = if load.is_few {
-                let searches = tuning.searches(sizes.pass_rounds);
+                let searches = tuning.searches(sizes.usual_rounds);
                 ("sort/merging/search.cu", moving("ww::SearchRuns").arg(searches))
             } else {
                 let name = moving("ww::MergeRuns").arg(tuning.piece_len).arg(ways);

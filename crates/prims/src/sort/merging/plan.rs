@@ -52,6 +52,8 @@ pub(super) struct Sizes {
     pub(super) long_tiles: usize,
     pub(super) passes: u32,
     pub(super) pass_rounds: u32,
+    /// The rounds in a pass over a segment of the mean length.
+    pub(super) usual_rounds: u32,
 }
 
 impl Sizes {
@@ -59,8 +61,12 @@ impl Sizes {
         let (count, longest, tile) = (segments.capacity(len), segments.longest(len), tuning.tile);
         let (items, threads, levels) =
             (tile.items as usize, tile.threads as usize, tile.threads.ilog2());
-        let rounds = tile.tiles(longest).next_power_of_two().ilog2();
+        let rounds_for = |len| tile.tiles(len).next_power_of_two().ilog2();
+        let rounds = rounds_for(longest);
         let (are_rows, passes) = (segments.are_rows(), rounds.div_ceil(tuning.pass_rounds));
+        // Rows spread their rounds evenly over the passes.
+        let pass_rounds =
+            if are_rows && passes > 0 { rounds.div_ceil(passes) } else { tuning.pass_rounds };
         let are_few = !are_rows && longest > TINY_ITEMS && count <= tuning.most_few_segments;
         let (short_entries, short_tiles, long_tiles) = match (are_rows, passes) {
             _ if longest <= TINY_ITEMS => (0, 0, 0),
@@ -77,7 +83,11 @@ impl Sizes {
                 let short_tiles = 2 * whole_tiles + levels as usize + 1;
                 let long_tiles = if passes == 0 { 0 } else { whole_tiles + whole_tiles.min(count) };
                 // One more block lists the long ones among few segments.
-                if are_few { (0, count + 1, long_tiles) } else { (rooms.sum(), short_tiles, long_tiles) }
+                if are_few {
+                    (0, count + 1, long_tiles)
+                } else {
+                    (rooms.sum(), short_tiles, long_tiles)
+                }
             }
         };
         Self {
@@ -90,12 +100,8 @@ impl Sizes {
             short_tiles,
             long_tiles,
             passes,
-            // Rows spread their rounds evenly over the passes.
-            pass_rounds: if are_rows && passes > 0 {
-                rounds.div_ceil(passes)
-            } else {
-                tuning.pass_rounds
-            },
+            pass_rounds,
+            usual_rounds: rounds_for(len / count.max(1)).min(pass_rounds),
         }
     }
 
