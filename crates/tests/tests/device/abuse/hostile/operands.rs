@@ -261,14 +261,15 @@ fn check_call(stream: &Stream, others: &[Stream], context: &str, len: usize, cal
         let past = with(Flaw::DeviceLen(u64::MAX << 32));
         let is_harmless = matches!(past, (Outcome::Done, true) | (Outcome::Refused(_), _));
         assert!(is_harmless, "{context}, operand {operand}: {past:?}");
-        with(Flaw::Halved);
+        for flaw in [Flaw::Halved, Flaw::DeviceLen(0), Flaw::DeviceLen(1)] {
+            with(flaw);
+        }
         // The other flaws would only repeat these paths, at more cost.
         if len > 1000 {
             continue;
         }
-        for flaw in [Flaw::Empty, Flaw::Longer, Flaw::DeviceLen(0), Flaw::DeviceLen(1)] {
-            with(flaw);
-        }
+        with(Flaw::Empty);
+        with(Flaw::Longer);
         for other in others {
             let (outcome, _) = with(Flaw::On(other));
             let is_mismatch = matches!(outcome, Outcome::Refused(Error::StreamMismatch { .. }));
