@@ -24,15 +24,19 @@ pub(crate) struct Class {
 impl Class {
     /// The class that a request of this size is rounded up to; itself if that would overflow.
     pub(crate) fn rounded(self) -> Self {
+        self.checked_rounded().unwrap_or(self)
+    }
+
+    fn checked_rounded(self) -> Option<Self> {
         let bytes = if self.bytes <= MIN_STEP {
             self.bytes.next_power_of_two()
         } else {
             let steps =
                 if self.bytes < LARGE { STEPS_PER_DOUBLING } else { LARGE_STEPS_PER_DOUBLING };
             let step = ((1 << self.bytes.ilog2()) / steps).max(MIN_STEP);
-            self.bytes.checked_next_multiple_of(step).unwrap_or(self.bytes)
+            self.bytes.checked_next_multiple_of(step)?
         };
-        Self { bytes, ..self }
+        Some(Self { bytes, ..self })
     }
 
     /// The larger classes whose cached blocks may serve a request for `self`, the nearest first.
@@ -40,7 +44,7 @@ impl Class {
     pub(crate) fn substitutes(self) -> impl Iterator<Item = Self> {
         let most_waste = if self.bytes < LARGE { 0 } else { self.bytes / STEPS_PER_DOUBLING };
         let next =
-            |class: &Self| Some(Self { bytes: class.bytes.checked_add(1)?, ..*class }.rounded());
+            |class: &Self| Self { bytes: class.bytes.checked_add(1)?, ..*class }.checked_rounded();
         successors(Some(self.rounded()), next)
             .skip(1)
             .take_while(move |class| class.bytes - self.bytes <= most_waste)
@@ -87,7 +91,10 @@ mod tests {
         let substitutes = request((64 << 20) + 1).substitutes().map(|class| class.bytes >> 20);
         assert!(substitutes.eq(66..=72));
         assert_eq!(request(LARGE - 1).substitutes().count(), 0);
-        assert_eq!(request(u64::MAX).substitutes().count(), 0);
+        // No class lies above these.
+        for bytes in [u64::MAX, u64::MAX - 31, u64::MAX - (1 << 56), u64::MAX << 57] {
+            assert_eq!(request(bytes).substitutes().next(), None);
+        }
     }
 
     #[test]
