@@ -15,7 +15,6 @@ WRONG_CALLS = [
     "sort(x, True)",
     "sort(x, 0, 'yes')",
     "sort(x.cfloat())",
-    "sort(x, axis=None)",
     "sort(x, 0, axis=1)",
     "sum(x, 0, True, keepdims=True)",
     "sum(x, range(2))",
@@ -99,6 +98,11 @@ def test_other_layouts_are_not_implemented(make):
         torch.sort(x)
     with pytest.raises(NotImplementedError):
         warpwave.sort(x)
+
+
+def test_numpys_flat_sort_is_not_taken_for_one_along_the_last_dim():
+    with pytest.raises(TypeError):
+        warpwave.sort(on_device(small(3, 4)), axis=None)
 
 
 def test_bad_offsets_are_reported_once():
