@@ -138,17 +138,18 @@ impl CachingAllocator {
     fn reuse(&self, pool: &mut Pool, request: Request) -> Option<DevicePtr> {
         let substitutes = || request.exact.substitutes().take_while(|_| !self.exact_sizes);
         let classes = || request.classes().chain(substitutes());
-        let own = |class| pool.reuse(class, |shelf| shelf.take_own(request.stream));
+        let stream = request.stream;
+        let own = |class| pool.reuse(class, stream, |shelf| shelf.take_own(stream));
         classes().find_map(own).or_else(|| {
             let permit = self.gate.permit();
             classes().find_map(|class| {
-                pool.reuse(class, |shelf| shelf.take_idle(&self.driver, permit.as_ref()))
+                pool.reuse(class, stream, |shelf| shelf.take_idle(&self.driver, permit.as_ref()))
             })
         })
     }
 
     /// A new block from the driver, or `None` if there is no room for it.
-    fn grow(&self, class: Class) -> Result<Option<DevicePtr>> {
+    fn grow(&self, class: Class, stream: RawStream) -> Result<Option<DevicePtr>> {
         let mut budget = self.budget.lock();
         if self.pool.lock().exceeds_cap(class) {
             return Ok(None);
@@ -167,7 +168,7 @@ impl CachingAllocator {
         // SAFETY: requests for zero bytes do not get here.
         match unsafe { self.driver.allocate(class.kind, class.bytes) } {
             Ok(block) => {
-                self.pool.lock().adopt(class, block);
+                self.pool.lock().adopt(class, block, stream);
                 Ok(Some(block))
             }
             Err(Error::OutOfMemory { .. }) => Ok(None),
@@ -177,7 +178,7 @@ impl CachingAllocator {
 
     /// A new block, unrounded if only that fits.
     fn grow_any(&self, request: Request) -> Result<Option<DevicePtr>> {
-        request.classes().find_map(|class| self.grow(class).transpose()).transpose()
+        request.classes().find_map(|class| self.grow(class, request.stream).transpose()).transpose()
     }
 
     /// Releases the memory that competes with a request, and tries it again.

@@ -10,8 +10,10 @@
 //! - Events are recorded late: when another stream lacks a block of that class, or when the stream
 //!   is retired. Once the event is complete, the block is anybody's. The price is that streams
 //!   which pass buffers both ways can cache as many blocks as their largest imbalance.
-//! - A stream that misses a block that it gave away keeps one more from then on, so busy streams
-//!   soon stop taking from each other.
+//! - A stream that misses a block that it gave away keeps one more from then on, up to the most
+//!   that it has had in use at once, so busy streams soon stop taking from each other.
+//! - A class thus grows only when each of its blocks is in use, is kept by a stream, or has work
+//!   that was not seen to have run. During a capture, no work is seen to have run.
 //! - Only [`trim`](CachingAllocator::trim), running out of memory and dropping the allocator wait
 //!   for the device or give memory back.
 //! - Drivers grant more managed memory than the device has, and using it can hang the GPU, so the

@@ -14,8 +14,9 @@ use crate::shelf::{Batch, Shelf};
 #[derive(Default)]
 pub(crate) struct Pool {
     shelves: HashMap<Class, Shelf>,
-    /// The blocks in use. A request does not tell its class, as it may have gone unrounded.
-    lent: HashMap<DevicePtr, Class>,
+    /// The blocks in use, each with the stream that asked for it. A request does not tell its
+    /// class, as it may have gone unrounded.
+    lent: HashMap<DevicePtr, (Class, RawStream)>,
     pub(crate) stats: MemoryStats,
     pub(crate) cap: Option<u64>,
 }
@@ -29,10 +30,11 @@ pub(crate) struct Eviction {
 }
 
 impl Pool {
-    /// Lends the cached block that `take` picks from the shelf of `class`.
+    /// Lends `stream` the cached block that `take` picks from the shelf of `class`.
     pub(crate) fn reuse(
         &mut self,
         class: Class,
+        stream: RawStream,
         take: impl FnOnce(&mut Shelf) -> Option<DevicePtr>,
     ) -> Option<DevicePtr> {
         // After the cap is lowered, missing is what makes the cache shrink to fit it.
@@ -41,19 +43,19 @@ impl Pool {
         }
         let block = take(self.shelves.get_mut(&class)?)?;
         self.stats.cache_hits += 1;
-        self.lend(class, block);
+        self.lend(class, block, stream);
         Some(block)
     }
 
-    /// Lends a block that is new from the driver.
-    pub(crate) fn adopt(&mut self, class: Class, block: DevicePtr) {
+    /// Lends `stream` a block that is new from the driver.
+    pub(crate) fn adopt(&mut self, class: Class, block: DevicePtr, stream: RawStream) {
         self.stats.obtained(class);
-        self.lend(class, block);
+        self.lend(class, block, stream);
     }
 
-    fn lend(&mut self, class: Class, block: DevicePtr) {
-        self.shelves.entry(class).or_default().lent += 1;
-        self.lent.insert(block, class);
+    fn lend(&mut self, class: Class, block: DevicePtr, stream: RawStream) {
+        self.shelves.entry(class).or_default().lend(stream);
+        self.lent.insert(block, (class, stream));
         self.stats.lent(class);
     }
 
@@ -63,7 +65,7 @@ impl Pool {
     ///
     /// `stream` must stay live until it is [retired](Self::retire) or the pool is dropped.
     pub(crate) unsafe fn put(&mut self, block: DevicePtr, stream: RawStream) {
-        let Some(class) = self.lent.remove(&block) else {
+        let Some((class, borrower)) = self.lent.remove(&block) else {
             log::error!(
                 "ignoring a free of {:#x}, which is not in use from this allocator",
                 block.0
@@ -71,9 +73,8 @@ impl Pool {
             return;
         };
         let shelf = self.shelves.entry(class).or_default();
-        shelf.lent -= 1;
         // SAFETY: the caller's promise is the one that the shelf needs.
-        unsafe { shelf.put(block, stream) };
+        unsafe { shelf.put(block, borrower, stream) };
         self.stats.returned(class);
     }
 

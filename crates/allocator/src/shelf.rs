@@ -20,6 +20,8 @@ struct Bin {
     given_away: usize,
     /// How many blocks the stream has shown that it needs, and does not offer to others.
     keep: usize,
+    /// How many blocks that it asked for are in use, on whichever stream.
+    lent: usize,
 }
 
 /// Blocks whose work ends before one event.
@@ -33,23 +35,34 @@ pub(crate) struct Batch {
 /// All cached blocks of one class.
 #[derive(Default)]
 pub(crate) struct Shelf {
-    /// Every key is a live stream: see [`put`](Self::put).
+    /// The key of a bin with blocks is a live stream: see [`put`](Self::put).
     bins: HashMap<RawStream, Bin>,
     /// Oldest first.
     batches: Vec<Batch>,
     /// Blocks that no work uses.
     idle: Vec<DevicePtr>,
     /// How many blocks of the class are in use.
-    pub(crate) lent: usize,
+    lent: usize,
 }
 
 impl Shelf {
-    /// Caches a block whose last work is queued on `stream`.
+    /// Counts a block that `borrower` asked for as in use.
+    pub(crate) fn lend(&mut self, borrower: RawStream) {
+        self.lent += 1;
+        self.bins.entry(borrower).or_default().lent += 1;
+    }
+
+    /// Caches a block that was lent to `borrower`, and whose last work is queued on `stream`.
     ///
     /// # Safety
     ///
     /// `stream` must stay live until it is [retired](Self::retire) or the shelf is dropped.
-    pub(crate) unsafe fn put(&mut self, block: DevicePtr, stream: RawStream) {
+    pub(crate) unsafe fn put(&mut self, block: DevicePtr, borrower: RawStream, stream: RawStream) {
+        self.lent -= 1;
+        // The borrower may have been retired, and its handle reused.
+        if let Some(bin) = self.bins.get_mut(&borrower) {
+            bin.lent = bin.lent.saturating_sub(1);
+        }
         self.bins.entry(stream).or_default().blocks.push(block);
     }
 
@@ -62,9 +75,9 @@ impl Shelf {
         });
         if block.is_none() && bin.given_away > 0 {
             bin.given_away -= 1;
-            // No stream needs more than is in use at once. Without that limit, streams that pass
-            // buffers back and forth would keep ever more.
-            if bin.keep <= self.lent {
+            // No stream needs more than it has in use at once. Without that limit, streams that
+            // pass buffers back and forth would keep ever more.
+            if bin.keep <= bin.lent {
                 bin.keep += 1;
             }
         }
@@ -78,14 +91,12 @@ impl Shelf {
         permit: Option<&Permit<'_>>,
     ) -> Option<DevicePtr> {
         if let Some(permit) = permit {
-            // This comes first also when a block is at hand: events take time to complete, and the
-            // next request would otherwise have to grow the cache.
+            // Both happen also when a block is at hand. The next request could otherwise have to
+            // grow the cache, as events take time to complete and it may get no permit.
             if let Err(error) = self.fence_bins(driver, |bin| bin.keep) {
                 log::warn!("cannot pass cached memory to another stream: {error}");
             }
-            if self.idle.is_empty() {
-                self.poll(permit);
-            }
+            self.poll(permit);
         }
         self.idle.pop()
     }
@@ -105,7 +116,7 @@ impl Shelf {
         if blocks.is_empty() {
             return;
         }
-        // SAFETY: the stream had a bin, so it is live.
+        // SAFETY: the stream's bin had blocks, so it is live.
         match unsafe { Fence::record(driver, stream) } {
             Ok(fence) => self.batches.push(Batch { fence, blocks, owner: None }),
             Err(error) => {
@@ -149,7 +160,7 @@ impl Shelf {
         self.batches.retain(|batch| !batch.blocks.is_empty());
         let mut outcome = Ok(());
         for (&stream, bin) in self.bins.iter_mut().filter(|(_, bin)| bin.blocks.len() > keep(bin)) {
-            // SAFETY: the stream has a bin, so it is live.
+            // SAFETY: the stream's bin has blocks, so it is live.
             let recorded = unsafe { Fence::record(driver, stream) }.map(|fence| {
                 let blocks = bin.blocks.split_off(keep(bin));
                 self.batches.push(Batch { fence, blocks, owner: Some(stream) });

@@ -174,6 +174,35 @@ fn streams_that_swap_roles_keep_memory_flat(#[values(0, 1, 7)] lag: usize) {
     });
 }
 
+/// A capture keeps the allocator from asking which blocks are idle, so it must have asked before.
+#[rstest]
+fn captures_between_tasks_keep_memory_flat(#[values(0, 1, 7)] lag: usize) {
+    let (rig, [mut stream]) = Rig::new(MIB);
+    assert_flat(rig, lag, lag + 3, |rig, index| {
+        let mut task = || {
+            rig.cycle(KIB, stream);
+            stream = rig.replace(stream);
+        };
+        // This has no period for the cache to fall in step with, and never holds thrice in a row.
+        if index.count_ones() % 2 == 0 { task() } else { rig.capturing(task) }
+    });
+}
+
+#[test]
+fn a_stream_keeps_no_more_than_it_has_needed_itself() {
+    const HELD: u64 = 20;
+    let (rig, [holder, first, second]) = Rig::new(MIB);
+    let _held: Vec<_> = (0..HELD).map(|_| rig.buffer(KIB, holder)).collect();
+    for index in 0..600 {
+        let (from, to) = if index / 20 % 2 == 0 { (first, second) } else { (second, first) };
+        rig.free(rig.moved(rig.buffer(KIB, from), to));
+        rig.machine().catch_up(0);
+    }
+    // As when they swap roles alone.
+    let blocks = rig.stats().driver_allocations;
+    assert!(blocks <= HELD + 4, "{blocks} blocks");
+}
+
 #[rstest]
 fn busy_streams_stop_taking_from_each_other(
     #[values(2, 3, 5)] count: usize,

@@ -1,6 +1,7 @@
 //! Eight threads at once, on streams of their own and on shared ones.
 
 use std::collections::VecDeque;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
 use crate::support::probe::Probe;
@@ -8,6 +9,8 @@ use crate::support::watchdog::{Progress, watched};
 use crate::support::*;
 
 const THREADS: usize = 8;
+
+const SHARED_STREAMS: usize = 2;
 
 /// How many results a thread leaves unread, so that its streams run behind it.
 const BACKLOG: usize = 4;
@@ -62,7 +65,7 @@ struct Arena {
     device: Device,
     /// Two of each length, so that a graph can be replayed on other keys.
     samples: Vec<[Sample; 2]>,
-    shared: [Stream; 2],
+    shared: [Stream; SHARED_STREAMS],
     own: [Stream; THREADS],
     /// The pipeline of the very first sample, on the first shared stream.
     graph: (Graph, Buffer<u32>),
@@ -73,21 +76,20 @@ impl Arena {
         let mut random = fastrand::Rng::with_seed(1);
         let samples: Vec<_> =
             lens.iter().map(|&len| [(); 2].map(|()| Sample::new(len, &mut random))).collect();
-        let shared = [(); 2].map(|()| device.stream().unwrap());
+        let shared = [(); SHARED_STREAMS].map(|()| device.stream().unwrap());
         let keys = shared[0].upload(&samples[0][0].keys).unwrap();
         let graph = shared[0].capture(|| pipeline(keys)).unwrap();
         let own = [(); THREADS].map(|()| device.stream().unwrap());
         Self { device: device.clone(), samples, shared, own, graph }
     }
 
-    /// Has each thread go round `actions` while `goes_on` holds for its count of them. Gives the sum
-    /// of those counts.
+    /// Has each thread go round `actions` while `goes_on` holds for its count of them.
     fn storm(
         &self,
         progress: &Progress,
         actions: &[Action],
         goes_on: impl Fn(usize) -> bool + Sync,
-    ) -> usize {
+    ) {
         let in_use = self.memory().in_use;
         let work = |thread: usize| {
             let mut random = fastrand::Rng::with_seed(thread as u64);
@@ -105,14 +107,12 @@ impl Arena {
             }
             unread.into_iter().for_each(check);
             progress.note(thread, "finished".into());
-            done
         };
-        let done = std::thread::scope(|scope| {
+        std::thread::scope(|scope| {
             let threads = std::array::from_fn::<_, THREADS, _>(|at| scope.spawn(move || work(at)));
-            threads.into_iter().map(|thread| thread.join().unwrap()).sum()
+            threads.into_iter().for_each(|thread| thread.join().unwrap());
         });
         assert_eq!((self.memory().in_use, self.memory().stranded), (in_use, 0));
-        done
     }
 
     /// Gives results that may still be in flight.
@@ -122,7 +122,7 @@ impl Arena {
         thread: usize,
         random: &mut fastrand::Rng,
     ) -> Result<Vec<(Buffer<u32>, &Sample)>> {
-        let mut streams = [&self.own[thread], &self.shared[random.usize(..2)]];
+        let mut streams = [&self.own[thread], &self.shared[random.usize(..SHARED_STREAMS)]];
         random.shuffle(&mut streams);
         let [stream, other] = streams;
         let mut samples = random.choice(&self.samples).unwrap().each_ref();
@@ -168,6 +168,41 @@ impl Arena {
         })
     }
 
+    /// Runs a storm for `time`, and prints the memory as it goes.
+    fn charted_storm(
+        &self,
+        progress: &Progress,
+        actions: &[Action],
+        time: Duration,
+    ) -> MemoryUsage {
+        const POINTS: u32 = 10;
+        let (start, begun) = (Instant::now(), AtomicUsize::new(0));
+        let print = || {
+            let MemoryUsage { reserved, peak_in_use, .. } = self.memory();
+            println!(
+                "{:5.1} s, {:7} actions: {:5} MiB reserved, at most {:4} in use",
+                start.elapsed().as_secs_f64(),
+                begun.load(Ordering::Relaxed),
+                reserved >> 20,
+                peak_in_use >> 20
+            );
+        };
+        std::thread::scope(|scope| {
+            scope.spawn(|| {
+                for _ in 1..POINTS {
+                    std::thread::sleep(time / POINTS);
+                    print();
+                }
+            });
+            self.storm(progress, actions, |done| {
+                begun.fetch_add(1, Ordering::Relaxed);
+                done < actions.len() || start.elapsed() < time
+            });
+        });
+        print();
+        self.memory()
+    }
+
     fn memory(&self) -> MemoryUsage {
         self.device.allocator().stats().device
     }
@@ -188,7 +223,7 @@ fn results_are_exact_and_nothing_leaks(#[values("wave32", "wave64,seed=1")] prof
     });
 }
 
-/// `WARPWAVE_TEST_SECONDS` gives it another length.
+/// `WARPWAVE_TEST_SECONDS` gives it another length, and `--nocapture` shows the memory over time.
 #[test]
 #[ignore = "takes a minute on a GPU: cargo xtask test --device D"]
 fn results_are_exact_and_memory_stays_flat_on_gpu() {
@@ -197,18 +232,20 @@ fn results_are_exact_and_memory_stays_flat_on_gpu() {
     let device = roomy.stream.device().clone();
     watched(move |progress| {
         let arena = Arena::new(&device, &[200_000, 1000, 30_000, 1 << 20]);
-        let third = |actions: &[Action]| {
-            let end = Instant::now() + Duration::from_secs(seconds) / 3;
-            let done =
-                arena.storm(progress, actions, |done| done < actions.len() || Instant::now() < end);
-            println!("{done} actions, and then {:?}", arena.memory());
-            arena.memory().reserved
+        let third = |title: &str, actions: &[Action]| {
+            println!("{title}");
+            arena.charted_storm(progress, actions, Duration::from_secs(seconds) / 3)
         };
-        third(&ACTIONS);
+        third("With trimming", &ACTIONS);
         // Trimming would hide a cache that grows.
         let actions: Vec<_> = ACTIONS.into_iter().filter(|&each| each != Action::Trim).collect();
-        let (warm, last) = (third(&actions), third(&actions));
-        // It follows the greatest need so far, which chance still raises. Steady growth doubles it.
+        let warm = third("Without trimming", &actions).reserved;
+        let MemoryUsage { reserved: last, peak_in_use, .. } = third("Going on", &actions);
+        // However long this runs, a stream keeps no more than it has needed at once.
+        let ceiling = (THREADS + SHARED_STREAMS) as u64 * peak_in_use;
+        assert!(last <= ceiling, "{last} bytes are reserved for a need of {peak_in_use}");
+        // A short run is too short for a leak to reach that ceiling, but a leak doubles the cache
+        // in twice the time. The allocator's model tests show exactly where it levels off.
         assert!(last <= warm + warm / 2, "the cache grew from {warm} to {last} bytes");
         drop(arena);
         device.allocator().trim().unwrap();
