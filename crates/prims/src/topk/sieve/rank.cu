@@ -96,7 +96,8 @@ struct RankBuckets {
       if (count > 0 && better + count > problem.first_rank) {
         if (count > ROOM) {
           const Entry cut = source.at(sieve, u32(shared.left_out));
-          if (piece.first < cut) piece.end = cut;
+          // A cut at the first entry would leave nothing, and the same one may be left out again.
+          piece.end = piece.first < cut ? cut : shared.entries[0];
           continue;
         }
         const Entry* sorted = topk::sort_entries<ROOM>(shared.entries, count);
