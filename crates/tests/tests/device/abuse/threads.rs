@@ -241,7 +241,7 @@ fn results_are_exact_and_memory_stays_flat_on_gpu() {
         let actions: Vec<_> = ACTIONS.into_iter().filter(|&each| each != Action::Trim).collect();
         let warm = third("Without trimming", &actions).reserved;
         let MemoryUsage { reserved: last, peak_in_use, .. } = third("Going on", &actions);
-        // However long this runs, a stream keeps no more than it has needed at once.
+        // A stream keeps about what it has needed at once, and these need few sizes.
         let ceiling = (THREADS + SHARED_STREAMS) as u64 * peak_in_use;
         assert!(last <= ceiling, "{last} bytes are reserved for a need of {peak_in_use}");
         // A short run is too short for a leak to reach that ceiling, but a leak doubles the cache

@@ -29,6 +29,8 @@ pub(super) struct Operands {
     floats: Buffer<bf16>,
     /// Of tiny, empty, short and long segments, which leave out some items.
     offsets: Buffer<u32>,
+    /// Of too many segments for each to have a block. The last is long.
+    many_offsets: Buffer<u32>,
     first: Buffer<u32>,
     second: Buffer<u32>,
     wide_output: Buffer<u128>,
@@ -41,6 +43,7 @@ impl Operands {
             stream.upload(&(0..LEN as u32).map(item).collect::<Vec<_>>()).unwrap()
         }
         let mut random = fastrand::Rng::with_seed(1);
+        let many_offsets: Vec<_> = (0..40).map(|index| index * index).chain([LEN as u32]).collect();
         Self {
             stream: stream.clone(),
             keys: column(stream, |_| random.u32(..LEN as u32 / 2).wrapping_mul(0x9E37_79B9)),
@@ -49,6 +52,7 @@ impl Operands {
             wide: column(stream, |_| u128::from(random.u8(..)) << 90),
             floats: column(stream, |index| bf16::from_f32((index % 13) as f32 - 6.0)),
             offsets: stream.upload(&[2, 9, 9, 300, LEN as u32 - 5]).unwrap(),
+            many_offsets: stream.upload(&many_offsets).unwrap(),
             first: column(stream, |_| 1),
             second: column(stream, |_| 2),
             wide_output: column(stream, |_| 3),
@@ -114,6 +118,11 @@ pub(super) fn segmented_sort_in_place(on: &mut Operands) -> Made {
     sort.run_pairs_in_place(&mut on.keys, &mut on.values).map(nothing)
 }
 
+pub(super) fn many_segments_in_place(on: &mut Operands) -> Made {
+    let sort = Sort::new().segments(Segments::offsets(&on.many_offsets));
+    sort.run_pairs_in_place(&mut on.keys, &mut on.values).map(nothing)
+}
+
 pub(super) fn segmented_argsort(on: &mut Operands) -> Made {
     let sort = Sort::new().segments(Segments::offsets(&on.offsets));
     Ok(vec![sort.argsort(&on.keys)?.erase()])
@@ -132,10 +141,18 @@ pub(super) fn top_many(on: &mut Operands) -> Made {
     top(5000, on)
 }
 
-pub(super) fn top_of_segments(on: &mut Operands) -> Made {
-    let (keys, values) = (on.first.slice_mut(..4 * 20)?, on.second.slice_mut(..4 * 20)?);
-    let top = TopK::smallest(20).segments(Segments::offsets(&on.offsets));
+fn top_of_segments(k: usize, on: &mut Operands) -> Made {
+    let (keys, values) = (on.first.slice_mut(..4 * k)?, on.second.slice_mut(..4 * k)?);
+    let top = TopK::smallest(k).segments(Segments::offsets(&on.offsets));
     top.run_pairs_into(&on.keys, &on.values, keys, values).map(nothing)
+}
+
+pub(super) fn top_few_of_segments(on: &mut Operands) -> Made {
+    top_of_segments(20, on)
+}
+
+pub(super) fn top_many_of_segments(on: &mut Operands) -> Made {
+    top_of_segments(2100, on)
 }
 
 pub(super) fn scan_in_place(on: &mut Operands) -> Made {
