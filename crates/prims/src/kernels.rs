@@ -11,7 +11,7 @@ use crate::tuning::Shape;
 static SOURCES: Library = library!("prims" in "src":
     "fold.cuh", "function.cuh", "index.cuh", "map.cu", "merge.cu", "op.cuh", "order.cuh",
     "permute.cu", "scan.cu",
-    "block/batches.cuh", "block/bin_sort.cuh", "block/digit_sort.cuh",
+    "block/batches.cuh", "block/bin_sort.cuh", "block/clear.cu", "block/digit_sort.cuh",
     "block/heads.cuh", "block/lookback.cuh", "block/merge.cuh", "block/merge_path.cuh",
     "block/pack.cuh", "block/rank.cuh", "block/scan.cuh", "block/sort.cuh", "block/stage.cuh",
     "block/phases.cuh", "block/ticket.cuh", "block/tile.cuh",

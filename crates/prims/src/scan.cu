@@ -32,6 +32,7 @@ struct Scan {
   };
 
   static WW_DEVICE void run(const Params& params, Shared& shared) {
+    await_earlier_work();
     const Fold fold(params.fold);
     const Total initial = params.initial.is_present() ? widen(params.initial[0]) : fold.initial;
     const u64 len = params.input.size();

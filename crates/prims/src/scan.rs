@@ -188,7 +188,7 @@ fn queue(
     let shape = tuning::fold::scan(stream.device().info(), sizes, fold.is_plain, len);
     let name = Template::new("ww::Scan").arg(fold.template.clone()).arg(shape.items);
     // SAFETY: both slices have the kernel's types and the same capacity.
-    let kernel = unsafe { kernels::load(stream, "scan.cu", name, shape) }?;
+    let kernel = unsafe { kernels::load_early(stream, "scan.cu", name, shape) }?;
     let mut states = lookback::states(stream, shape.tiles(len), fold.total_bytes())?;
     let (states, is_exclusive) = (states.as_slice_mut(), is_exclusive.into());
     let params = ScanParams { input, output, fold: fold.param, initial, is_exclusive, states };

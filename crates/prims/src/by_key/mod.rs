@@ -68,7 +68,7 @@ impl<'a> Keyed<'a> {
         let name = Template::new(name).arg(self.same.item).arg(&self.same).arg(op.item).arg(op);
         let name = shape.append_to(name);
         // SAFETY: the functors were made for the inputs' types, and the caller vouches for the rest.
-        let kernel = unsafe { kernels::load(stream, file, name, shape.block()) }?;
+        let kernel = unsafe { kernels::load_early(stream, file, name, shape.block()) }?;
         // The half types are summed as f32, which takes no more words of state than they would.
         let Division { batching, work, most_tiles } =
             batches::divide(stream.device().info(), shape, self.keys.capacity());

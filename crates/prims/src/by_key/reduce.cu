@@ -25,6 +25,7 @@ struct ReduceByKey {
   };
 
   static WW_DEVICE void run(const Params& params, Shared& shared) {
+    await_earlier_work();
     const Op op = params.input.op.template as<Op>();
     const Total identity = widen(params.input.identity.template as<T>());
     const u64 len = params.input.keys.size();

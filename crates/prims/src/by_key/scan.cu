@@ -18,6 +18,7 @@ struct ScanByKey {
   };
 
   static WW_DEVICE void run(const Params& params, Shared& shared) {
+    await_earlier_work();
     const Op op = params.input.op.template as<Op>();
     const Total identity = widen(params.input.identity.template as<T>());
     const Total initial = widen(params.initial.template as<T>());

@@ -55,6 +55,7 @@ struct Compact {
   };
 
   static WW_DEVICE void run(const Params& params, Shared& shared) {
+    await_earlier_work();
     const u64 len = params.input.size();
     const Tiles batches(len, params.batching, [&](u64 index) {
       return Judge::is_known_to_keep(params.criterion, params.input, index);

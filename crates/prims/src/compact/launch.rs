@@ -244,7 +244,8 @@ impl<'a> Compaction<'a> {
 
         let (name, shape) = self.kernel(&outputs);
         // SAFETY: types and capacities are checked, and the kernel bounds its writes itself.
-        let kernel = unsafe { kernels::load(stream, "compact/compact.cu", name, shape.block()) }?;
+        let kernel =
+            unsafe { kernels::load_early(stream, "compact/compact.cu", name, shape.block()) }?;
         let has_two_tallies =
             outputs.len() == 3 || matches!(writer, Writer::Runs | Writer::LongRuns);
         let tally_bytes = if has_two_tallies { 16 } else { 8 };

@@ -4,6 +4,9 @@ use gpu_core::DeviceInfo;
 
 use super::{SHORT_SCAN, Shape, is_large};
 
+/// Its items are words of a look-back.
+pub(crate) const CLEAR_STATES: Shape = Shape::new(256, 4, 4);
+
 /// Whether an item has the size of a number, so that several move in one access.
 fn is_word(bytes: u32) -> bool {
     matches!(bytes, 1 | 2 | 4 | 8)
