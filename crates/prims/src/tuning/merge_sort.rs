@@ -11,7 +11,7 @@ pub(crate) const TAKE_IN_ORDER: Shape = Shape::new(256, 4, 2);
 /// The most rounds of blocks that share out, without tickets, work that only the device knows.
 pub(crate) const BLIND_ROUNDS: u32 = 4;
 
-/// A thread's items if they are few, and if that spares a single row of narrow numbers its only pass.
+/// A thread's items if they are few, and if that spares segments of narrow numbers their only pass.
 const FEW_ITEMS: u32 = 9;
 const STRETCHED_ITEMS: u32 = 11;
 
@@ -44,6 +44,8 @@ pub(crate) struct Load {
     pub(crate) is_few: bool,
     /// The length of the only segment, if that is all there is.
     pub(crate) lone_len: Option<usize>,
+    /// Of the segments.
+    pub(crate) mean_len: usize,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -85,7 +87,7 @@ pub(crate) fn tuning(device: &DeviceInfo, load: Load) -> Tuning {
 }
 
 fn shapes(target: &Target, load: Load) -> Tuning {
-    let Load { key_bytes, value_bytes, makes_indices, has_bins, is_few, lone_len } = load;
+    let Load { key_bytes, value_bytes, makes_indices, has_bins, is_few, lone_len, mean_len } = load;
     let order_bytes = if has_bins { 4 } else { 2 * value_bytes.min(1) };
     let held_bytes = key_bytes + order_bytes + if makes_indices { 0 } else { value_bytes };
     let (threads, pass_rounds) = if is_large(target) { (512, 4) } else { (256, 2) };
@@ -108,7 +110,7 @@ fn shapes(target: &Target, load: Load) -> Tuning {
     let items = [33, 17, 9, 5, 3].into_iter().find(fits).unwrap_or(1);
     let just_over = (threads * FEW_ITEMS) as usize + 1..=(threads * STRETCHED_ITEMS) as usize;
     let is_narrow = has_bins && key_bytes <= 4 && value_bytes <= 8;
-    let stretches = is_few && is_narrow && lone_len.is_some_and(|len| just_over.contains(&len));
+    let stretches = is_few && is_narrow && just_over.contains(&mean_len);
     let tile = Shape::new(threads, if stretches { STRETCHED_ITEMS } else { items }, 2);
 
     let (pass, piece_len) = if is_few {
@@ -140,6 +142,7 @@ pub(super) fn tile(target: &Target, key_bytes: u32, value_bytes: u32, is_few: bo
         has_bins: true,
         is_few,
         lone_len: None,
+        mean_len: 0,
     };
     shapes(target, load).tile
 }

@@ -77,6 +77,7 @@ pub(super) unsafe fn run(
         has_bins: is_natural_order(less),
         is_few: len <= most_few_items(stream.device().info()),
         lone_len: (segments.are_rows() && segments.capacity(len) == 1).then_some(len),
+        mean_len: len / segments.capacity(len).max(1),
     };
     let tuning = tuning(stream.device().info(), load);
     let sizes = Sizes::new(&tuning, segments, len);
