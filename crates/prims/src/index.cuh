@@ -3,12 +3,16 @@
 
 namespace ww {
 
-// `indices` counts items of `bytes`. A negative index comes out greater than any length.
+// A negative index comes out greater than any length.
+WW_DEVICE u64 widen_index(u32 word, bool is_signed) {
+  return is_signed ? u64(i64(i32(word))) : word;
+}
+
+// `indices` counts items of `bytes`.
 WW_DEVICE u64 read_index(const Span<const u8>& indices, u64 at, u32 bytes, bool is_signed) {
   expect(at < indices.capacity, "an index is read from beyond its slice");
   if (bytes == sizeof(u64)) return reinterpret_cast<const u64*>(indices.data)[at];
-  const u32 word = reinterpret_cast<const u32*>(indices.data)[at];
-  return is_signed ? u64(i64(i32(word))) : word;
+  return widen_index(reinterpret_cast<const u32*>(indices.data)[at], is_signed);
 }
 
 // A Rust `IndexSlice`.

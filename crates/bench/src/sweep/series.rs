@@ -104,7 +104,7 @@ impl Call {
 
     /// The host makes the offsets of segments, which takes too long for more items.
     pub(super) fn most_items(self) -> usize {
-        if matches!(self, Self::Segsort | Self::Segsum) { 1 << 24 } else { usize::MAX }
+        if matches!(self, Self::Segsort | Self::Segsum) { 1 << 27 } else { usize::MAX }
     }
 
     /// The first is the typical one.

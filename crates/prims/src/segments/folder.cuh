@@ -1,4 +1,4 @@
-// What segmented reduce and scan share: bringing in a tile's items, and combining them in order.
+// The steps of a segmented scan: bringing in a tile's items, and combining them in order.
 //
 // A share's tail is the total of its items after its last end. A segment that spans shares is put
 // together from their tails by a later launch, so no block waits for another. Terms are grouped by
@@ -71,7 +71,7 @@ WW_DEVICE Total join_tails(const SegmentPath& path, const Span<Total>& tails, u6
 }
 
 // Lives in shared memory. The whole block calls each method, once a tile and in this order.
-template <class Item, class Total, u32 STEPS, class Result = Item>
+template <class Item, class Total, u32 STEPS, class Result>
 class Folder {
  public:
   Walker<STEPS> walker;

@@ -1,6 +1,4 @@
 // What a segmented reduction computes, whatever its kernel.
-//
-// Items have numbers, which rise along a segment. `position(number)` is one's index in the slice.
 #pragma once
 #include "prims/fold.cuh"
 #include "prims/segments/segments.cuh"
@@ -48,8 +46,7 @@ struct Combining {
     return total(fold, items, has);
   }
 
-  template <class Position>
-  WW_DEVICE void finish(u64 segment, Total total, Position) const {
+  WW_DEVICE void finish(u64 segment, Total total) const {
     operands.values[segment] = narrow<Result>(fold.op(fold.initial, total));
   }
 };
@@ -62,7 +59,7 @@ struct Seeking {
   using Operands = ReduceOperands<Item, Result>;
   static constexpr u64 NONE = ~u64(0);
 
-  // A term and its item's number, with no padding.
+  // A term and its item's index in the slice, with no padding.
   struct Total {
     Choose<(sizeof(typename Fold::Total) < 4), i32, typename Fold::Total> value;
     Vector<u32, 2> number_words;
@@ -100,15 +97,14 @@ struct Seeking {
     return {best, bit_cast<Vector<u32, 2>>(first_number + at)};
   }
 
-  template <class Position>
-  WW_DEVICE void finish(u64 segment, Total total, Position position) const {
+  WW_DEVICE void finish(u64 segment, Total total) const {
     if (total.number() == NONE) {
       operands.values[segment] = narrow<Result>(fold.identity);
       operands.indices.set(segment, NONE);
       return;
     }
     // Reading the item again keeps the bits of a half float's NaN.
-    const u64 at = position(total.number());
+    const u64 at = total.number();
     operands.values[segment] =
         IS_HALF<Result> ? fold.map(operands.input[at]) : narrow<Result>(total.value);
     operands.indices.set(segment, at - segment * operands.segments.row_len);

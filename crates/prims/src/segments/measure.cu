@@ -1,4 +1,4 @@
-// Measures the segments of a reduction or a scan.
+// Measures the segments of a scan.
 #include "prims/segments/plan.cuh"
 #include "prims/segments/segments.cuh"
 
@@ -13,6 +13,7 @@ struct MeasureSegments {
   using Shared = Measurer;
 
   static WW_DEVICE void run(const Params& params, Shared& shared) {
+    await_earlier_work();
     const u64 len = params.input.size();
     shared.measure(params.plan, params.segments.count(len), [&](u64 segment) {
       const Range range = params.segments.range(segment, len);

@@ -6,6 +6,7 @@ mod plan;
 mod reduce;
 mod rows;
 mod scan;
+mod teams;
 
 use gpu_core::{Error, Item, Result};
 use runtime::{AsSlice, FaultFlag, Slice, kernel_params};

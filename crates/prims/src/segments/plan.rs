@@ -80,7 +80,7 @@ kernel_params! {
     }
 }
 
-/// The plan of a reduction or a scan over offsets or ranges.
+/// The plan of a scan over offsets or ranges.
 pub(super) struct SegmentPlan<'a> {
     input: Slice<'a>,
     segments: SegmentsParam<'a>,
@@ -94,7 +94,7 @@ impl<'a> SegmentPlan<'a> {
         let measured = segments.capacity(len);
         // SAFETY: the plan has an extent for each group of segments.
         let measure = unsafe {
-            kernels::load(stream, "segments/measure.cu", "ww::MeasureSegments", MEASURE)
+            kernels::load_early(stream, "segments/measure.cu", "ww::MeasureSegments", MEASURE)
         }?;
         let bytes = |slice: Slice<'_>| slice.capacity() * slice.dtype().container_bytes() as usize;
         let input_bytes = bytes(input) + segments.begins.map_or(0, bytes);

@@ -5,20 +5,18 @@ use std::marker::PhantomData;
 use gpu_core::{Error, Item, MemoryKind, Result};
 use runtime::{AsSlice, AsSliceMut, Buffer, Slice, SliceMut, kernel_params};
 
-use super::plan::{PlanParam, SegmentPlan};
-use super::{Segments, SegmentsParam, rows};
+use super::{Segments, SegmentsParam, rows, teams};
 use crate::fold::{BoundFold, Fold, FoldParam};
 use crate::index::IndexSliceMut;
-use crate::kernels::{self, Template};
+use crate::kernels::Template;
 use crate::result_len::ResultLen;
-use crate::tuning;
 
 /// A [`Reduce`](crate::Reduce) with one result for each segment. An empty segment gets the initial
 /// value, and segments may overlap.
 ///
-/// The work is balanced for any sizes of segments. Terms keep their order, and are grouped by those
-/// sizes and the device alone, so floats give the same bits on every run. Scratch is at most
-/// 4 MiB and 1% of the items and offsets.
+/// The work is balanced for any sizes of segments. Terms keep their order, and are grouped by the
+/// segments' bounds, the capacities and the device alone, so floats give the same bits on every
+/// run. Scratch is at most 4 MiB.
 ///
 /// ```
 /// # use warpwave::prims::{op, Reduce, Segments};
@@ -113,17 +111,6 @@ impl Operands<'_> {
     }
 }
 
-kernel_params! {
-    struct ReduceParams<'a> {
-        operands: Operands<'a>,
-        plan: PlanParam<'a>,
-        first_segments: SliceMut<'a, u8>,
-        heads: SliceMut<'a, u8>,
-        tails: SliceMut<'a, u8>,
-        is_second_launch: u32,
-    }
-}
-
 /// A type of `goals.cuh`.
 pub(super) struct Goal {
     pub(super) template: Template,
@@ -176,36 +163,8 @@ fn queue(
         return Ok(());
     }
 
-    let mut operands = Operands { input, segments, fold: bound.param, values, indices, count };
-    if segments.are_rows() {
-        // SAFETY: all is checked above.
-        return unsafe { rows::reduce(&goal, operands) };
-    }
-
-    let Goal { template: goal, total_bytes, .. } = goal;
-    let shape = tuning::segments::reduce(input.dtype().container_bytes().max(total_bytes));
-    let name = Template::new("ww::SegmentedReduce").arg(goal).arg(shape.items);
-    // SAFETY: the types and capacities are checked above, the scratch fits the shares, and both
-    // launches find the offsets that were measured.
-    let kernel = unsafe { kernels::load(stream, "segments/reduce.cu", name, shape) }?;
-    let mut plan = SegmentPlan::new(input, segments, shape)?;
-    let shares = if plan.shares() > 1 { plan.shares() } else { 0 };
-    let totals_bytes = (shares * total_bytes as usize).next_multiple_of(16);
-    let mut scratch = stream.alloc(2 * totals_bytes + shares * size_of::<u64>())?;
-    let (mut heads, rest) = scratch.as_slice_mut().split_at(totals_bytes)?;
-    let (mut tails, mut first_segments) = rest.split_at(totals_bytes)?;
-    plan.launch_twice(|plan, work, is_second_launch| {
-        if shares == 0 && is_second_launch == 1 {
-            return Ok(());
-        }
-        let params = ReduceParams {
-            operands: operands.reborrow(),
-            plan,
-            first_segments: first_segments.as_slice_mut(),
-            heads: heads.as_slice_mut(),
-            tails: tails.as_slice_mut(),
-            is_second_launch,
-        };
-        kernel.launch(stream, work, params)
-    })
+    let operands = Operands { input, segments, fold: bound.param, values, indices, count };
+    let reduce = if segments.are_rows() { rows::reduce } else { teams::reduce };
+    // SAFETY: all is checked above.
+    unsafe { reduce(&goal, operands) }
 }

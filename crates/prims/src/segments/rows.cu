@@ -22,26 +22,23 @@ struct ReduceRows {
   struct Shared {};
 
   static WW_DEVICE void run(const Params& params, Shared&) {
+    await_earlier_work();
     const Goal goal{params.operands};
     const Rows& rows = params.rows;
     const u64 len = params.operands.input.size();
     if (params.operands.count.is_present() && block_index() == 0 && thread_index() == 0) {
       params.operands.count[0] = rows.count(len);
     }
-    if (params.is_second_launch) return join_parts(params, goal, rows.count(len));
+    if (params.is_second_launch) return join_rows(params, goal, rows.count(len));
     rows.for_each_part(len, [&](const RowPart& part) {
       const Total total = reduce_part(goal, rows, part.items);
-      if (!part.exists || rows.team_lane() != rows.team_size() - 1) return;
+      if (!part.exists || !rows.team.is_last_lane()) return;
       if (rows.parts > 1) {
         params.totals[part.row * rows.parts + part.index] = total;
       } else {
-        finish(goal, part.row, total);
+        goal.finish(part.row, total);
       }
     });
-  }
-
-  static WW_DEVICE void finish(const Goal& goal, u64 row, Total total) {
-    goal.finish(row, total, [](u64 number) { return number; });
   }
 
   // The team's last lane gets the total.
@@ -58,36 +55,26 @@ struct ReduceRows {
         const auto has = [&](u32 i) { return turn.has(step, i); };
         totals[step] = has(0) ? goal.total(items[step], turn.start(step), has) : goal.identity();
       }
-      if constexpr (!COMMUTES) rows.scan(totals, goal);
+      if constexpr (!COMMUTES) rows.team.scan(totals, goal);
       WW_UNROLL
       for (u32 step = 1; step < STEPS; ++step) totals[0] = goal(totals[0], totals[step]);
       total[0] = goal(total[0], totals[0]);
     });
     if constexpr (COMMUTES) {
-      rows.scan(total, [&](Total left, Total right) { return goal.in_any_order(left, right); });
+      rows.team.scan(total,
+                     [&](Total left, Total right) { return goal.in_any_order(left, right); });
     }
     return total[0];
   }
 
-  // A wave takes a row, and each lane some neighbouring parts.
-  static WW_DEVICE void join_parts(const Params& params, const Goal& goal, u64 count) {
-    constexpr u32 AT_ONCE = sizeof(Total) > WIDEST_ACCESS ? 1 : 8;
+  // A wave takes a row.
+  static WW_DEVICE void join_rows(const Params& params, const Goal& goal, u64 count) {
     const u32 parts = params.rows.parts;
-    const u32 share = div_ceil(parts, WAVE_SIZE);
-    const u32 end = min((lane_index() + 1) * share, parts);
     const u64 stride = u64(block_count()) * BLOCK_WAVES;
     for (u64 row = u64(block_index()) * BLOCK_WAVES + wave_index(); row < count; row += stride) {
-      Total total = goal.identity();
-      WW_NO_UNROLL
-      for (u32 first = lane_index() * share; first < end; first += AT_ONCE) {
-        WW_UNROLL
-        for (u32 i = 0; i < AT_ONCE; ++i) {
-          const Total of_part = params.totals[row * parts + min(first + i, end - 1)];
-          total = goal(total, first + i < end ? of_part : goal.identity());
-        }
-      }
-      total = wave_reduce(total, goal);
-      if (lane_index() == 0) finish(goal, row, total);
+      const Total total =
+          join_parts(goal, parts, [&](u32 part) { return params.totals[row * parts + part]; });
+      if (lane_index() == 0) goal.finish(row, total);
     }
   }
 };
@@ -111,6 +98,7 @@ struct ScanRows {
   struct Shared {};
 
   static WW_DEVICE void run(const Params& params, Shared&) {
+    await_earlier_work();
     const Fold fold(params.fold);
     const Rows& rows = params.rows;
     rows.for_each_part(params.input.size(), [&](const RowPart& part) {
@@ -141,12 +129,12 @@ struct ScanRows {
     for (u32 step = 0; step < STEPS; ++step) {
       through_lane[step] = Combining<Fold>::total(fold, items[step], [](u32) { return true; });
     }
-    rows.scan(through_lane, fold.op);
+    rows.team.scan(through_lane, fold.op);
 
     WW_UNROLL
     for (u32 step = 0; step < STEPS; ++step) {
       const Total earlier_lanes = shuffle_up(through_lane[step], 1);
-      Total before = rows.team_lane() == 0 ? carry : fold.op(carry, earlier_lanes);
+      Total before = rows.team.lane() == 0 ? carry : fold.op(carry, earlier_lanes);
       Vector<Result, LEN> results;
       WW_UNROLL
       for (u32 i = 0; i < LEN; ++i) {
@@ -155,7 +143,7 @@ struct ScanRows {
         before = through;
       }
       if (turn.has(step, 0)) turn.store(params.output, step, results);
-      carry = fold.op(carry, rows.of_last_lane(through_lane[step]));
+      carry = fold.op(carry, rows.team.of_last_lane(through_lane[step]));
     }
   }
 };

@@ -4,9 +4,7 @@
 // through that in turns. In each step of a turn, its lanes load neighbouring vectors. Terms are
 // grouped by their place in the row alone.
 #pragma once
-#include "prims/block/scan.cuh"
-#include "prims/block/tile.cuh"
-#include "prims/segments/segments.cuh"
+#include "prims/segments/team.cuh"
 
 namespace ww {
 
@@ -22,44 +20,24 @@ struct Rows {
   u64 row_len;
   u64 part_len;
   u32 parts;  // Of a row.
-  u32 team_bits;
+  Team team;
 
-  WW_DEVICE u32 team_size() const { return 1 << team_bits; }
-  WW_DEVICE u32 team_lane() const { return lane_index() & (team_size() - 1); }
   WW_DEVICE u64 count(u64 len) const { return div_ceil(len, row_len); }
 
   // Calls `work(part)` with the whole wave. Some of its teams may have none that exists.
   template <class Work>
   WW_DEVICE void for_each_part(u64 len, Work work) const {
-    const u64 stride = u64(block_count()) * BLOCK_THREADS >> team_bits;
-    for (u64 team = (u64(block_index()) * BLOCK_THREADS + thread_index()) >> team_bits;;
-         team += stride) {
-      const u64 row = parts == 1 ? team : team / parts;
-      const u32 index = u32(team - row * parts);
+    const u64 stride = u64(block_count()) * BLOCK_THREADS >> team.bits;
+    for (u64 part = (u64(block_index()) * BLOCK_THREADS + thread_index()) >> team.bits;;
+         part += stride) {
+      const u64 row = parts == 1 ? part : part / parts;
+      const u32 index = u32(part - row * parts);
       const u64 row_end = min((row + 1) * row_len, len);
       const u64 begin = min(row * row_len + index * part_len, row_end);
       const bool exists = row * row_len < len;
       if (ballot(exists) == 0) return;
       work(RowPart{row, index, {begin, min(begin + part_len, row_end)}, exists});
     }
-  }
-
-  // Scans each of STEPS values over the team's lanes.
-  template <class T, u32 STEPS, class Op>
-  WW_DEVICE void scan(T (&values)[STEPS], const Op& op) const {
-    WW_NO_UNROLL
-    for (u32 distance = 1; distance < team_size(); distance *= 2) {
-      WW_UNROLL
-      for (T& value : values) {
-        const T earlier = shuffle_up(value, distance);
-        if (team_lane() >= distance) value = op(earlier, value);
-      }
-    }
-  }
-
-  template <class T>
-  WW_DEVICE T of_last_lane(const T& value) const {
-    return shuffle(value, lane_index() | (team_size() - 1));
   }
 };
 
@@ -111,8 +89,8 @@ struct Turn {
 // Calls `work(turn)` with the whole wave. `is_aligned` is about the first of the `items`.
 template <u32 LEN, u32 STEPS, class Work>
 WW_DEVICE void for_each_turn(const Rows& rows, Range items, bool is_aligned, Work work) {
-  const u32 stride = rows.team_size() * LEN;
-  const u32 own = rows.team_lane() * LEN;
+  const u32 stride = rows.team.size() * LEN;
+  const u32 own = rows.team.lane() * LEN;
   u64 at = items.begin;
   WW_NO_UNROLL
   for (; ballot(!is_aligned || at + STEPS * stride > items.end) == 0; at += STEPS * stride) {

@@ -89,7 +89,7 @@ pub(super) unsafe fn reduce(goal: &Goal, mut operands: Operands<'_>) -> Result<(
     let lane_items = shape.items * vector_len(item.container_bytes());
     let rows = Rows::new(input, operands.segments.row_len, lane_items, tuning::REDUCING_WAVES);
     // SAFETY: the caller vouches for the operands, and there is a total for each part.
-    let kernel = unsafe { kernels::load(stream, FILE, reduce_name(goal, shape), shape) }?;
+    let kernel = unsafe { kernels::load_early(stream, FILE, reduce_name(goal, shape), shape) }?;
     let mut totals = stream.alloc(rows.totals() * goal.total_bytes as usize)?;
     let second = (rows.totals() > 0).then_some((1, 1));
     stream.uninterrupted(|| {
@@ -122,8 +122,11 @@ pub(super) unsafe fn scan(
     // SAFETY: the caller vouches for the slices, and there is a total for each part. The reduction
     // of rows in parts writes nothing else in its first launch.
     let (reduce, scan) = unsafe {
-        let reduce = || kernels::load(stream, FILE, reduce_name(&goal, shape), shape);
-        ((rows.totals() > 0).then(reduce).transpose()?, kernels::load(stream, FILE, name, shape)?)
+        let reduce = || kernels::load_early(stream, FILE, reduce_name(&goal, shape), shape);
+        (
+            (rows.totals() > 0).then(reduce).transpose()?,
+            kernels::load_early(stream, FILE, name, shape)?,
+        )
     };
     let mut totals = stream.alloc(rows.totals() * goal.total_bytes as usize)?;
     let (work, rows, fold) = (rows.work(shape, rows.param.parts), rows.param, fold.param);

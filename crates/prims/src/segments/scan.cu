@@ -25,6 +25,7 @@ struct SegmentedScan {
   using Shared = Folder<Item, Total, STEPS, Result>;
 
   static WW_DEVICE void run(const Params& params, Shared& shared) {
+    await_earlier_work();
     const SegmentPath path(params.segments, params.input.size(), params.plan,
                            Walker<STEPS>::TILE_STEPS);
     const Fold fold(params.fold);

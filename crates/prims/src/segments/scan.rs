@@ -105,7 +105,7 @@ fn queue(
     let name = Template::new("ww::SegmentedScan").arg(fold.template).arg(shape.items);
     // SAFETY: both slices have the kernel's types and one capacity, the scratch fits the shares, and
     // both launches find the offsets that were measured.
-    let kernel = unsafe { kernels::load(stream, "segments/scan.cu", name, shape) }?;
+    let kernel = unsafe { kernels::load_early(stream, "segments/scan.cu", name, shape) }?;
     let mut plan = SegmentPlan::new(input, segments, shape)?;
     // The last share has no tail that another needs.
     let tail_count = plan.shares() - 1;

@@ -27,17 +27,33 @@ struct Segments {
 
   WW_DEVICE bool are_rows() const { return row_len != 0; }
 
-  WW_DEVICE u64 count(u64 len) const {
-    if (are_rows()) return div_ceil(len, row_len);
-    return ends.is_present() ? begins.size() : max(begins.size(), 1) - 1;
-  }
+  WW_DEVICE u64 count(u64 len) const { return are_rows() ? div_ceil(len, row_len) : given_count(); }
 
   // The items of a segment below `count(len)`. A bad one raises the fault, and gives 0..0.
   WW_DEVICE Range range(u64 segment, u64 len) const {
     if (are_rows()) return {segment * row_len, min((segment + 1) * row_len, len)};
-    const u64 begin = read(begins, segment);
-    const u64 end = unchecked_end(segment);
-    if (begin <= end && end <= len) return {begin, end};
+    return given_range(segment, len);
+  }
+
+  // The same two, for a kernel that never gets rows.
+  WW_DEVICE u64 given_count() const {
+    const u64 size = begins.size();
+    return ends.is_present() ? size : max(size, 1) - 1;
+  }
+
+  WW_DEVICE Range given_range(u64 segment, u64 len) const {
+    expect(segment + !ends.is_present() < begins.capacity, "a segment is beyond its offsets");
+    // One branch for both bounds lets their loads overlap.
+    const u8* first_end = ends.is_present() ? ends.data : begins.data + index_bytes;
+    Range range;
+    if (index_bytes == sizeof(u64)) {
+      range = {reinterpret_cast<const u64*>(begins.data)[segment],
+               reinterpret_cast<const u64*>(first_end)[segment]};
+    } else {
+      range = {widen_index(reinterpret_cast<const u32*>(begins.data)[segment], is_signed),
+               widen_index(reinterpret_cast<const u32*>(first_end)[segment], is_signed)};
+    }
+    if (range.begin <= range.end && range.end <= len) return range;
     fault.raise(Fault::IndexOutOfRange);
     return {0, 0};
   }

@@ -11,7 +11,7 @@ use crate::support::*;
 const KINDS: [(DType, Op); 4] =
     [(DType::U32, op::Sum), (DType::F16, op::Max), (DType::I64, op::Min), (DType::U8, op::Sum)];
 
-/// The steps in a tile of 32-bit items.
+/// The steps in a scan's tile of 32-bit items.
 const TILE: usize = 256 * 19;
 
 /// The items before the data: so many that it is aligned for wide loads, or one.
@@ -119,9 +119,41 @@ fn shares_of_many_tiles_run_on_few_blocks() {
     // This device has four shares, and a search finds 63 tiles.
     let stream = shared("emu:rdna,seed=3,max_blocks=2").stream().unwrap();
     let layout = Layout::offsets(&stream, DType::U32, &[1000; 4 * 65 * TILE / 1000]);
-    check_reduce(&stream, &layout, KINDS[0], 0);
-    let layout = Layout::any(&stream, 9 * TILE, 1);
     check_scan(&stream, &layout, KINDS[0], 0);
+    let layout = Layout::any(&stream, 9 * TILE, 1);
+    check_reduce(&stream, &layout, KINDS[0], 0);
+    check_scan(&stream, &layout, KINDS[0], 0);
+}
+
+#[test]
+fn teams_of_any_size_pass_on_the_segments_that_are_too_long() {
+    // These devices hold 1024 threads, so the number of segments decides the size of a team.
+    for device in ["emu:rdna,seed=3,max_blocks=2", "emu:wave64,multiprocessors=1"] {
+        let stream = shared(device).stream().unwrap();
+        for (count, seed) in [2000, 200, 60, 30, 14, 7, 4].into_iter().zip(0..) {
+            let mut sizes: Vec<_> = (0..count).map(|index| index % 11).collect();
+            sizes.splice(1..4, [300, 1500, if count < 30 { 70_000 } else { 20_000 }]);
+            let layout = Layout::offsets(&stream, layout::INDEX_TYPES[seed as usize % 4], &sizes);
+            check_reduce(&stream, &layout, KINDS[0], seed);
+            check_indices(&stream, &layout, KINDS[1], seed + 1);
+            check_order(&stream, &layout);
+        }
+    }
+}
+
+#[test]
+fn a_wave_with_a_full_backlog_reduces_long_segments_itself() {
+    for device in ["emu:rdna,max_blocks=1", "emu:wave64,multiprocessors=1,max_blocks=1"] {
+        // The first wave gets more long segments than it can list, and then more huge ones.
+        let size = |index| match index {
+            0..64 => 1100,
+            256..280 => 8300,
+            _ => 2,
+        };
+        let stream = shared(device).stream().unwrap();
+        let ranges = (0..2000).map(|index| index..index + size(index)).collect();
+        check_reduce(&stream, &Layout::ranges(&stream, DType::U32, ranges, 9000), KINDS[0], 2);
+    }
 }
 
 #[apply(every_device)]
@@ -244,6 +276,12 @@ element!(unsafe Line = "struct Line { u32 scale, shift, count; };");
 #[apply(every_device)]
 fn a_mapped_struct_is_composed_in_order(device: Device) {
     let stream = device.stream().unwrap();
+    for seed in [0, 1, 5, 11] {
+        check_order(&stream, &Layout::any(&stream, 40_000, seed));
+    }
+}
+
+fn check_order(stream: &Stream, layout: &Layout) {
     let nothing = Line { scale: 1, shift: 0, count: 0 };
     let text = "Line{a.scale * b.scale, a.shift * b.scale + b.shift, a.count + b.count}";
     // SAFETY: both are unsigned arithmetic.
@@ -255,23 +293,18 @@ fn a_mapped_struct_is_composed_in_order(device: Device) {
         Line { scale: scale.wrapping_mul(31), shift, count: count + 1 }
     };
 
-    for seed in [0, 1, 5, 11] {
-        let layout = Layout::any(&stream, 40_000, seed);
-        let mut random = fastrand::Rng::with_seed(seed);
-        let items: Vec<u8> = (0..layout.len).map(|_| random.u8(..)).collect();
-        let (input, segments) = (stream.upload(&items).unwrap(), layout.segments());
-        let totals =
-            Reduce::new(&compose).map(&line).initial(initial).segments(segments).run(&input);
-        let scan =
-            Scan::exclusive(&compose).map(&line).initial(initial).segments(segments).run(&input);
-        let (totals, scan) = (totals.unwrap().to_vec().unwrap(), scan.unwrap().to_vec().unwrap());
-        for (range, total) in layout.ranges.iter().zip(totals) {
-            let wanted = range.clone().fold(initial, |before, at| {
-                assert_eq!(scan[at], before, "item {at}");
-                then(before, &items[at])
-            });
-            assert_eq!(total, wanted);
-        }
+    let mut random = fastrand::Rng::with_seed(layout.len as u64);
+    let items: Vec<u8> = (0..layout.len).map(|_| random.u8(..)).collect();
+    let (input, segments) = (stream.upload(&items).unwrap(), layout.segments());
+    let totals = Reduce::new(&compose).map(&line).initial(initial).segments(segments).run(&input);
+    let scan = Scan::exclusive(&compose).map(&line).initial(initial).segments(segments).run(&input);
+    let (totals, scan) = (totals.unwrap().to_vec().unwrap(), scan.unwrap().to_vec().unwrap());
+    for (range, total) in layout.ranges.iter().zip(totals) {
+        let wanted = range.clone().fold(initial, |before, at| {
+            assert_eq!(scan[at], before, "item {at}");
+            then(before, &items[at])
+        });
+        assert_eq!(total, wanted);
     }
 }
 
