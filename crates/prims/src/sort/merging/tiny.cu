@@ -47,18 +47,9 @@ struct SortTiny {
       const u32 size = segment.size() > Plan::TINY_ITEMS ? 0 : u32(segment.size());
       const u32 largest = wave_reduce(size, Max{});
       const u64 entry = size == 0 ? 0 : segment.begin << SIZE_BITS | size;
-      if (largest * WAVE_SIZE > 2 * SLOTS) prefetch_segments(params, segment);
       if (largest > 0) sort_segments(params, shared, entry, largest);
     }
     if (ballot(has_larger) != 0 && lane_index() == 0) plan.note_listed_segments();
-  }
-
-  // The wave waits for each few rows, so it asks for all of them first if they lie together.
-  static WW_DEVICE void prefetch_segments(const Params& params, Range segment) {
-    const u64 len = shuffle(segment.end, WAVE_SIZE - 1) - segment.begin;
-    if (lane_index() != 0 || len > WAVE_SIZE * Plan::TINY_ITEMS) return;
-    prefetch(params.keys_in, segment.begin, u32(len));
-    if constexpr (HAS_VALUES && !MAKES_INDICES) prefetch(params.values_in, segment.begin, u32(len));
   }
 
   // A lane's `entry` is its segment's begin above its size, or 0.
