@@ -115,6 +115,8 @@ impl Harness {
         }
         poison(&mut outputs)?;
         let allocator = self.stream.device().allocator();
+        // A larger block that an earlier point left in the cache would count as this call's scratch.
+        allocator.trim()?;
         allocator.reset_peaks();
         let ours = self.timer.median_of(runs, || algorithm.run(&inputs, &mut outputs))?;
         let memory = allocator.stats().device;
