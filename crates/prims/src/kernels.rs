@@ -24,7 +24,7 @@ static SOURCES: Library = library!("prims" in "src":
     "segments/path.cuh", "segments/plan.cuh", "segments/reduce.cu", "segments/scan.cu",
     "segments/goals.cuh", "segments/rows.cu", "segments/rows.cuh", "segments/segments.cuh",
     "segments/backlog.cuh", "segments/team.cuh",
-    "sort/fields.cuh", "sort/indirect.cu",
+    "sort/counting.cu", "sort/fields.cuh", "sort/indirect.cu",
     "sort/merging/classify.cu", "sort/merging/cut.cu", "sort/merging/pass.cu",
     "sort/merging/plan.cuh", "sort/merging/search.cu", "sort/merging/tiles.cu",
     "sort/merging/tiny.cu",

@@ -5,7 +5,7 @@ use gpu_core::{DType, Error, Kind, Result};
 use crate::function::Functor;
 use crate::kernels::moved_as;
 
-/// The radix sort's order. All types of one width and family share a kernel, in both directions.
+/// An order by ordinals. All types of one width and family share a kernel, in both directions.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct KeyOrder {
     pub(crate) dtype: DType,

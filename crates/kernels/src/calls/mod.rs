@@ -10,7 +10,7 @@ use warpwave::tensor::{self, BlockFormat, TensorDesc, TensorView};
 use warpwave::{Buffer, DType, Dyn, Kind, MemoryKind, Result, Stream};
 
 /// From less than a tile to more than 32 bits can count.
-const LENS: [usize; 7] = [1, 1 << 10, 1 << 14, 1 << 17, 1 << 22, 1 << 28, 1 << 33];
+const LENS: [usize; 8] = [1, 1 << 10, 1 << 11, 1 << 14, 1 << 17, 1 << 22, 1 << 28, 1 << 33];
 
 /// Values are moved by their size.
 const VALUES: [DType; 4] = [DType::U8, DType::U16, DType::U32, DType::U64];

@@ -1,5 +1,6 @@
 //! Sorting: the builder, its checks, and its choice between the radix and the merge sort.
 
+mod counting;
 mod fields;
 mod indirect;
 mod merging;
@@ -19,7 +20,7 @@ use crate::function::Functor;
 use crate::index;
 use crate::order::KeyOrder;
 use crate::segments::{Segments, SegmentsParam};
-use crate::tuning::merge_sort::most_before_radix;
+use crate::tuning::merge_sort::{counted_lens, most_before_radix};
 
 /// Sorts `keys` in place, ascending and stably. See [`Sort`].
 ///
@@ -49,7 +50,8 @@ pub fn argsort<K: Item>(keys: impl AsSlice<K>) -> Result<Buffer<u64>> {
 }
 
 /// A stable sort: equal keys keep their order, also in a descending sort. Many numbers get a radix
-/// sort. Few items, wide keys, [`segments`](Self::segments) and [`by`](Self::by) get a merge sort.
+/// sort, and a few thousand are placed by counting. Those between, wide keys,
+/// [`segments`](Self::segments) and [`by`](Self::by) get a merge sort.
 ///
 /// Keys are integers of up to 128 bits, floats or bools, or with [`fields`](Self::fields) or `by`
 /// your own types.
@@ -326,7 +328,8 @@ impl<'a> Sort<'a> {
         keys: Column<'_>,
         values: Option<Column<'_>>,
     ) -> Result<()> {
-        let method = self.method(unsorted, values.as_ref().map(Column::dtype))?;
+        let is_in_place = matches!(keys, Column::InPlace(_));
+        let method = self.method(unsorted, values.as_ref().map(Column::dtype), is_in_place)?;
         let segments = self.checked_segments(unsorted)?;
         if unsorted.capacity() == 0 {
             return Ok(());
@@ -340,6 +343,7 @@ impl<'a> Sort<'a> {
                 (Method::Radix(order, bits), values) => {
                     radix::run(unsorted, order, bits, keys, values)
                 }
+                (Method::Counting(order), values) => counting::run(unsorted, order, keys, values),
                 (Method::Merge(less), values) => {
                     merging::run(unsorted, segments, &less, keys, values)
                 }
@@ -351,7 +355,7 @@ impl<'a> Sort<'a> {
         self.segments.unwrap_or(Segments::Rows(keys.capacity())).check(keys)
     }
 
-    fn method(&self, keys: Slice<'_>, value: Option<DType>) -> Result<Method> {
+    fn method(&self, keys: Slice<'_>, value: Option<DType>, is_in_place: bool) -> Result<Method> {
         let key = keys.dtype();
         let is_natural = self.fields.is_none() && self.bits.is_none();
         if self.comparison.has_comparator() {
@@ -366,7 +370,13 @@ impl<'a> Sort<'a> {
         let suits_radix = self.segments.is_none()
             && keys.capacity() > most_before_radix(device, fields.bits.end - fields.bits.start)
             && value.is_none_or(|value| passes_move(value) || indirect::is_frugal(keys, value));
+        let suits_counting = is_natural
+            && self.segments.is_none()
+            && counted_lens(device, is_in_place).contains(&keys.capacity());
         Ok(match fields.as_number() {
+            Some(number) if suits_counting => {
+                Method::Counting(KeyOrder::new(number, self.comparison.descending)?)
+            }
             Some(number) if suits_radix => {
                 Method::Radix(KeyOrder::new(number, self.comparison.descending)?, fields.bits)
             }
@@ -381,6 +391,7 @@ fn passes_move(value: DType) -> bool {
 }
 
 enum Method {
+    Counting(KeyOrder),
     Radix(KeyOrder, Range<u32>),
     Merge(Functor),
 }

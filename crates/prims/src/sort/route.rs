@@ -1,7 +1,7 @@
 //! What a sort reads and writes.
 
-use gpu_core::DType;
-use runtime::{AsSlice, Slice, SliceMut};
+use gpu_core::{DType, MemoryKind, Result};
+use runtime::{AsSlice, Buffer, Slice, SliceMut};
 
 /// The keys or the values of a sort.
 pub(super) enum Column<'a> {
@@ -24,5 +24,11 @@ impl Column<'_> {
 
     pub(super) fn dtype(&self) -> DType {
         self.model().dtype()
+    }
+
+    /// Room for a copy of its items.
+    pub(super) fn scratch(&self) -> Result<Buffer> {
+        let model = self.model();
+        Buffer::new(model.stream(), model.dtype(), model.capacity(), MemoryKind::Device)
     }
 }

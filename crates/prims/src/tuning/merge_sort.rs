@@ -1,10 +1,13 @@
-//! The shapes of the merge sort's kernels, and of the one that gathers sorted values.
+//! The shapes of the sorts that compare keys, and of the kernel that gathers sorted values.
+
+use std::ops::RangeInclusive;
 
 use gpu_core::{DeviceInfo, Target};
 
 use super::{Shape, is_large};
 
 pub(crate) const CLASSIFY: Shape = Shape::new(512, 1, 4);
+pub(crate) const COPY_ROW: Shape = Shape::new(256, 1, 4);
 pub(crate) const CUT: Shape = Shape::new(128, 1, 8);
 pub(crate) const TAKE_IN_ORDER: Shape = Shape::new(256, 4, 2);
 
@@ -14,6 +17,17 @@ pub(crate) const BLIND_ROUNDS: u32 = 4;
 /// A thread's items if they are few, and if that spares segments of narrow numbers their only pass.
 const FEW_ITEMS: u32 = 9;
 const STRETCHED_ITEMS: u32 = 11;
+
+/// The blocks that sort by counting. A tile is the longest row.
+pub(crate) fn counting(target: &Target) -> Shape {
+    Shape::new(if is_large(target) { 512 } else { 256 }, STRETCHED_ITEMS, 2)
+}
+
+/// The lengths that are sorted soonest by counting. In place, that takes a second launch.
+pub(crate) fn counted_lens(device: &DeviceInfo, is_in_place: bool) -> RangeInclusive<usize> {
+    let most = counting(&device.target).tile_len().min(48 * device.multiprocessors) as usize;
+    if is_in_place { most / 4..=most } else { 0..=most }
+}
 
 /// The most items that are merged by searching.
 pub(crate) fn most_few_items(device: &DeviceInfo) -> usize {
@@ -44,8 +58,9 @@ pub(crate) struct Load {
     pub(crate) is_few: bool,
     /// The length of the only segment, if that is all there is.
     pub(crate) lone_len: Option<usize>,
-    /// Of the segments.
+    /// Of the segments, which all have it if they `are_rows`.
     pub(crate) mean_len: usize,
+    pub(crate) are_rows: bool,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -65,15 +80,6 @@ pub(crate) struct Tuning {
 }
 
 impl Tuning {
-    /// Whether the sort is one tile that goes digit by digit. Bins are a little quicker for keys
-    /// that are spread out, but a lone block pays dearly for trying them in vain.
-    pub(crate) fn prefers_digits(&self, load: Load) -> bool {
-        let tile_len = self.tile.tile_len() as usize;
-        let fills_tile = load.lone_len.is_some_and(|len| len > tile_len / 2 && len <= tile_len);
-        let is_narrow = matches!(load.key_bytes, 2 | 4) && load.value_bytes <= 8;
-        load.has_bins && is_narrow && fills_tile
-    }
-
     /// The searches that a thread makes at a time, in passes that mostly merge 2^`rounds` runs.
     /// Few numbers of them are used, as each is a kernel.
     pub(crate) fn searches(&self, rounds: u32) -> u32 {
@@ -87,7 +93,7 @@ pub(crate) fn tuning(device: &DeviceInfo, load: Load) -> Tuning {
 }
 
 fn shapes(target: &Target, load: Load) -> Tuning {
-    let Load { key_bytes, value_bytes, makes_indices, has_bins, is_few, lone_len, mean_len } = load;
+    let Load { key_bytes, value_bytes, makes_indices, has_bins, is_few, lone_len, .. } = load;
     let order_bytes = if has_bins { 4 } else { 2 * value_bytes.min(1) };
     let held_bytes = key_bytes + order_bytes + if makes_indices { 0 } else { value_bytes };
     let (threads, pass_rounds) = if is_large(target) { (512, 4) } else { (256, 2) };
@@ -108,9 +114,11 @@ fn shapes(target: &Target, load: Load) -> Tuning {
     let fits =
         |&items: &u32| items <= most_items && items * held_bytes <= 204 && items * key_bytes <= 136;
     let items = [33, 17, 9, 5, 3].into_iter().find(fits).unwrap_or(1);
-    let just_over = (threads * FEW_ITEMS) as usize + 1..=(threads * STRETCHED_ITEMS) as usize;
+    // Other segments than rows may be longer than their mean.
+    let least_stretched = threads * FEW_ITEMS / if load.are_rows { 1 } else { 2 } + 1;
+    let just_over = least_stretched as usize..=(threads * STRETCHED_ITEMS) as usize;
     let is_narrow = has_bins && key_bytes <= 4 && value_bytes <= 8;
-    let stretches = is_few && is_narrow && just_over.contains(&mean_len);
+    let stretches = is_few && is_narrow && just_over.contains(&load.mean_len);
     let tile = Shape::new(threads, if stretches { STRETCHED_ITEMS } else { items }, 2);
 
     let (pass, piece_len) = if is_few {
@@ -143,6 +151,7 @@ pub(super) fn tile(target: &Target, key_bytes: u32, value_bytes: u32, is_few: bo
         is_few,
         lone_len: None,
         mean_len: 0,
+        are_rows: true,
     };
     shapes(target, load).tile
 }

@@ -78,6 +78,7 @@ pub(super) unsafe fn run(
         is_few: len <= most_few_items(stream.device().info()),
         lone_len: (segments.are_rows() && segments.capacity(len) == 1).then_some(len),
         mean_len: len / segments.capacity(len).max(1),
+        are_rows: segments.are_rows(),
     };
     let tuning = tuning(stream.device().info(), load);
     let sizes = Sizes::new(&tuning, segments, len);
@@ -104,7 +105,7 @@ pub(super) unsafe fn run(
         });
         let sort_tiles = has_tiles.then(|| {
             let name = moving("ww::SortTiles").arg(tile.items).arg(load.makes_indices);
-            let name = name.arg(load.has_bins).arg(tuning.prefers_digits(load));
+            let name = name.arg(load.has_bins);
             kernels::load_early(stream, "sort/merging/tiles.cu", name, tile)
         });
         let cut = (sizes.passes > 0 && !load.is_few).then(|| {

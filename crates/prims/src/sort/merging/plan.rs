@@ -1,6 +1,6 @@
 //! The memory of a merge sort: its lists of segments, and its copies of the items. See `plan.cuh`.
 
-use gpu_core::{DType, MemoryKind, Result, Work};
+use gpu_core::{DType, Result, Work};
 use runtime::{Buffer, Slice, SliceMut, kernel_params};
 
 use crate::segments::SegmentsParam;
@@ -199,9 +199,7 @@ pub(super) struct Lodging<'a> {
 
 impl<'a> Lodging<'a> {
     pub(super) fn new(column: Column<'a>, passes: u32) -> Result<Self> {
-        let (model, is_dropped) = (column.model(), matches!(column, Column::Dropped(_)));
-        let scratch =
-            || Buffer::new(model.stream(), model.dtype(), model.capacity(), MemoryKind::Device);
+        let (is_dropped, scratch) = (matches!(column, Column::Dropped(_)), || column.scratch());
         let away = (passes > 0).then(scratch).transpose()?;
         let spare_home = (passes > 1 && is_dropped).then(scratch).transpose()?;
         let (input, output) = match column {

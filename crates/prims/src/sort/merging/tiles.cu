@@ -29,10 +29,9 @@ class Placement {
   u64 word_;
 };
 
-// If MAKES_INDICES, the values are the keys' indices. HAS_BINS needs a `NaturalOrder` as Less, and
-// so does ONLY_DIGITS, which is for a launch that has one segment in all.
+// If MAKES_INDICES, the values are the keys' indices. HAS_BINS needs a `NaturalOrder` as Less.
 template <class Plan, class Key, class Less, class Value, u32 ITEMS, bool MAKES_INDICES,
-          bool HAS_BINS, bool ONLY_DIGITS>
+          bool HAS_BINS>
 struct SortTiles {
   static constexpr bool HAS_VALUES = !IS_SAME<Value, Nothing>;
   static constexpr bool LOADS_VALUES = HAS_VALUES && !MAKES_INDICES;
@@ -46,8 +45,7 @@ struct SortTiles {
 
   // A tile with a single segment of so many levels is sorted sooner by digits than by merging.
   // Wide values leave no room for the ranks.
-  static constexpr bool HAS_DIGITS =
-      ONLY_DIGITS || (HAS_BINS && sizeof(Key) <= 2 && sizeof(Value) <= 8);
+  static constexpr bool HAS_DIGITS = HAS_BINS && sizeof(Key) <= 2 && sizeof(Value) <= 8;
   static constexpr u32 LEAST_DIGIT_LEVELS = 7;
 
   using Params = FirstSortParams<Plan, Key, Value>;
@@ -173,8 +171,8 @@ struct SortTiles {
 
   static WW_DEVICE void sort(const Params& params, Shared& shared, u32 levels, u32 end) {
     const bool suits_digits =
-        ONLY_DIGITS || (HAS_DIGITS && levels >= LEAST_DIGIT_LEVELS && is_alone(shared, levels));
-    if constexpr (HAS_BINS && !ONLY_DIGITS) {
+        HAS_DIGITS && levels >= LEAST_DIGIT_LEVELS && is_alone(shared, levels);
+    if constexpr (HAS_BINS) {
       const bool tries_bins = levels >= LEAST_BINNED_LEVELS && !(suits_digits && sizeof(Key) == 1);
       if (tries_bins && shared.bins.try_sort(shared.keys, shared.origins, levels, end)) return;
     }

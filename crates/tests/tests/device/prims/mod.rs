@@ -22,6 +22,7 @@ mod segmented_fold;
 mod select;
 mod sort;
 mod sort_by;
+mod sort_counting;
 mod sort_fields;
 mod sort_merging;
 mod sort_plans;

@@ -100,6 +100,12 @@ pub(super) fn few_items_in_place(on: &mut Operands) -> Made {
         .map(nothing)
 }
 
+pub(super) fn short_row_in_place(on: &mut Operands) -> Made {
+    Sort::new()
+        .run_pairs_in_place(on.keys.slice_mut(..100)?, on.values.slice_mut(..100)?)
+        .map(nothing)
+}
+
 pub(super) fn wide_keys_in_place(on: &mut Operands) -> Made {
     Sort::new().run_pairs_in_place(&mut on.wide, &mut on.values).map(nothing)
 }
