@@ -246,7 +246,7 @@ fn results_are_exact_and_memory_stays_flat_on_gpu() {
         assert!(last <= ceiling, "{last} bytes are reserved for a need of {peak_in_use}");
         // A short run is too short for a leak to reach that ceiling, but a leak doubles the cache
         // in twice the time. The allocator's model tests show exactly where it levels off.
-        assert!(last <= warm + warm / 2, "the cache grew from {warm} to {last} bytes");
+        assert!(last <= warm + warm / 4, "the cache grew from {warm} to {last} bytes");
         drop(arena);
         device.allocator().trim().unwrap();
         assert_eq!(device.allocator().stats().device.reserved, 0);
