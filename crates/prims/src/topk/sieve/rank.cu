@@ -14,6 +14,9 @@ struct RankBuckets {
 
   // What `sort_entries` takes.
   static constexpr u32 ROOM = 4 * BLOCK_THREADS;
+  // For more entries, that is quicker than counting.
+  static constexpr u32 MOST_COUNTED = 256;
+  static_assert(MOST_COUNTED <= BLOCK_THREADS);
 
   struct Shared {
     Entry entries[2 * ROOM];
@@ -100,13 +103,33 @@ struct RankBuckets {
           piece.end = piece.first < cut ? cut : shared.entries[0];
           continue;
         }
-        const Entry* sorted = topk::sort_entries<ROOM>(shared.entries, count);
-        WW_NO_UNROLL
-        for (u32 i = thread_index(); i < min(u64(count), problem.k - better); i += BLOCK_THREADS) {
-          problem.write(0, Range{0, sieve.len()}, better + i, sorted[i].position);
+        if (count <= MOST_COUNTED) {
+          write_by_counting(sieve, shared, better, count);
+        } else {
+          write_sorted(sieve, shared, better, count);
         }
       }
       piece = {piece.end, bucket.end};
+    }
+  }
+
+  // A thread counts the entries before its own while its item is on the way from memory.
+  static WW_DEVICE void write_by_counting(const Params& sieve, const Shared& shared, u32 better,
+                                          u32 count) {
+    if (thread_index() >= count) return;
+    const Entry own = shared.entries[thread_index()];
+    const auto found = sieve.problem.find(Range{0, sieve.len()}, own.position);
+    u32 rank = better;
+    for (u32 other = 0; other < count; ++other) rank += shared.entries[other] < own;
+    if (rank < sieve.problem.k) sieve.problem.write(0, rank, found);
+  }
+
+  static WW_DEVICE void write_sorted(const Params& sieve, Shared& shared, u32 better, u32 count) {
+    const auto& problem = sieve.problem;
+    const Entry* sorted = topk::sort_entries<ROOM>(shared.entries, count);
+    WW_NO_UNROLL
+    for (u32 i = thread_index(); i < min(u64(count), problem.k - better); i += BLOCK_THREADS) {
+      problem.write(0, Range{0, sieve.len()}, better + i, sorted[i].position);
     }
   }
 
