@@ -55,7 +55,7 @@ template <class Items, class T>
 class WavePacker {
  public:
   // `keep` has a bit for each of this thread's items, row by row. `held` counts what is in
-  // `packed`.
+  // `packed`, which is aligned for the widest access.
   WW_DEVICE WavePacker(typename Items::Mask keep, T* packed, u32& held)
       : keep_(keep), packed_(packed), held_(held) {}
 
@@ -67,7 +67,8 @@ class WavePacker {
     T* next = packed_ + held_ + (counts_.before >> shift & COUNT_MASK);
     WW_UNROLL
     for (u32 i = 0; i < Items::LEN; ++i) {
-      if (kept_in(row) >> i & 1) *next++ = item(i);
+      // Neighbouring lanes collide in the banks, so a struct is stored whole and not by field.
+      if (kept_in(row) >> i & 1) store_vector(next++, Vector<T, 1>{{item(i)}});
     }
     held_ += counts_.total >> shift & COUNT_MASK;
   }

@@ -20,7 +20,7 @@ struct ReduceByKey {
   };
 
   struct Shared {
-    Staged packed[BLOCK_WAVES][ROOM * WAVE_SIZE];
+    alignas(WIDEST_ACCESS) Staged packed[BLOCK_WAVES][ROOM * WAVE_SIZE];
     Keyed keyed;
   };
 

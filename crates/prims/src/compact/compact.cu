@@ -49,7 +49,7 @@ struct Compact {
   };
 
   struct Shared {
-    Staged packed[BLOCK_WAVES][ROOM * WAVE_SIZE];
+    alignas(WIDEST_ACCESS) Staged packed[BLOCK_WAVES][ROOM * WAVE_SIZE];
     Ticket ticket;
     WavePrefixes<Tally> prefixes;
   };
