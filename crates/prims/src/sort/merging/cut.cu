@@ -4,7 +4,6 @@
 // the first of those keys in merged order, and about as many as should lie before the piece. That
 // takes one load a run for each step, and a few more to mend their number. The first step is
 // as small as the error of a guess allows.
-#include "prims/block/merge_path.cuh"
 #include "prims/sort/merging/plan.cuh"
 
 namespace ww {
@@ -110,11 +109,16 @@ struct CutRuns {
   static WW_DEVICE u64 guess(const Piece& piece, const Key* keys, u64 rank, const Less& less) {
     const u64 len = piece.run(way()).size();
     const Key pivot = pivot_for(piece, keys, rank, less);
-    const auto is_below = [&](u64 index) { return less(keys[index], pivot); };
-    const auto is_tie = [&](u64 index) { return index < len && !less(pivot, keys[index]); };
-    const u64 below = partition_point(u64(0), len, is_below);
-    const u64 ties =
-        is_tie(below + 1) ? partition_point(below, len, is_tie) - below : is_tie(below);
+    // Both searches go together, so that their loads overlap. Without ties they read the same keys.
+    u64 below = 0, through_ties = 0;
+    for (u64 left = len; left > 0; left /= 2) {
+      const u64 low = min(below + div_ceil(left, 2), len);
+      const u64 high = min(through_ties + div_ceil(left, 2), len);
+      const Key low_key = keys[low - 1], high_key = keys[high - 1];
+      if (less(low_key, pivot)) below = low;
+      if (!less(pivot, high_key)) through_ties = high;
+    }
+    const u64 ties = max(through_ties, below) - below;
     const u64 before_ties = team_sum(below) + team_scan(ties) - ties;
     return below + min(max(rank, before_ties) - before_ties, ties);
   }
