@@ -87,6 +87,34 @@ unsafe impl Algorithm for SortPairs {
     }
 }
 
+/// Sorts the `u32` indices of keys of up to 4 bytes. The peer sorts pairs, and is given the indices.
+pub struct Argsort(pub Distribution);
+
+// SAFETY: as for `SortPairs`.
+unsafe impl Algorithm for Argsort {
+    fn inputs(&self, stream: &Stream, len: usize) -> Result<Vec<Buffer>> {
+        let mut indices = stream.alloc::<u32>(len)?;
+        prims::sequence(&mut indices, 0, 1)?;
+        Ok(vec![self.0.generate(stream, len, 1)?, indices.erase()])
+    }
+
+    fn result<'a>(&self, outputs: &'a [Buffer]) -> Result<Vec<Slice<'a>>> {
+        Ok(vec![outputs[1].as_slice()])
+    }
+
+    fn run(&self, inputs: &[Buffer], outputs: &mut [Buffer]) -> Result<()> {
+        Ok(Sort::new().argsort_into(&inputs[0], &mut outputs[1])?)
+    }
+
+    fn peer(&self) -> String {
+        SortPairs(self.0).peer()
+    }
+
+    fn reference(&self, inputs: &[Buffer]) -> Result<Vec<Buffer>> {
+        sorted_by_first(inputs)
+    }
+}
+
 /// Sums `f32` or unsigned integers.
 pub struct Sum(pub DType);
 

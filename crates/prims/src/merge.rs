@@ -1,11 +1,11 @@
 //! Merging two sorted slices.
 
-use gpu_core::{DType, Item, MemoryKind, Result};
-use runtime::{AsSlice, AsSliceMut, Buffer, Slice, SliceMut, kernel_params};
+use gpu_core::{DType, Item, MemoryKind, Result, Work};
+use runtime::{AsSlice, AsSliceMut, Buffer, Kernel, Slice, SliceMut, Stream, kernel_params};
 
 use crate::comparison::Comparison;
 use crate::func::Comparator;
-use crate::function::Packed;
+use crate::function::{Functor, Packed};
 use crate::kernels::{self, Template, moved_as};
 use crate::result_len::ResultLen;
 use crate::tuning::{self, MERGE_PARTITION};
@@ -123,74 +123,106 @@ impl Merge {
         values: Option<Column<'_>>,
         merged_len: Option<SliceMut<'_, u64>>,
     ) -> Result<()> {
-        let (stream, len) = (keys.a.stream(), keys.merged.capacity());
         let less = self.comparison.less(keys.a.dtype())?;
         keys.check(&keys, ["the keys of a", "the keys of b", "the merged keys"])?;
         if let Some(values) = &values {
             values.check(&keys, ["the values of a", "the values of b", "the merged values"])?;
         }
+        let len = keys.a.capacity() + keys.b.capacity();
         if len == 0 {
             return Ok(());
         }
+        let value = values.as_ref().map(|values| values.a.dtype());
+        let merger = Merger::new(keys.a.stream(), &less, value, len, merged_len.is_some())?;
+        // SAFETY: the types and capacities are checked above.
+        unsafe { merger.queue(keys, values, merged_len) }
+    }
+}
 
-        let value_dtype = values.as_ref().map(|values| values.a.dtype());
-        let value_bytes = value_dtype.map_or(0, DType::container_bytes);
-        let shape = tuning::merge(keys.a.dtype().container_bytes(), value_bytes);
-        let ordered = |name| Template::new(name).arg(less.item).arg(&less);
+/// A merge that has its kernels and scratch.
+pub(crate) struct Merger {
+    partition: Kernel<PartitionParams<'static>>,
+    merge: Kernel<MergeParams<'static>>,
+    work: Work,
+    less: Packed,
+    splits: Buffer<u64>,
+}
+
+impl Merger {
+    /// For `len` items in all, which is not 0.
+    pub(crate) fn new(
+        stream: &Stream,
+        less: &Functor,
+        value: Option<DType>,
+        len: usize,
+        reports_len: bool,
+    ) -> Result<Self> {
+        let value_bytes = value.map_or(0, DType::container_bytes);
+        let shape = tuning::merge(less.item.container_bytes(), value_bytes);
+        let ordered = |name| Template::new(name).arg(less.item).arg(less);
         let partition = ordered("ww::MergePartition").arg(shape.tile_len());
-        let merge = ordered("ww::MergeTiles").arg(moved_as(value_dtype)).arg(shape.items);
-        // SAFETY: the types and capacities are checked above, and there is a split for each tile
-        // boundary of several, which the first kernel writes from the lengths that the second sees.
+        let merge = ordered("ww::MergeTiles").arg(moved_as(value)).arg(shape.items);
+        // SAFETY: only `queue` launches them, and there is a split for each tile boundary of
+        // several, which the first kernel writes from the lengths that the second sees.
         let (partition, merge) = unsafe {
             let partition = kernels::load_early(stream, "merge.cu", partition, MERGE_PARTITION)?;
             (partition, kernels::load_early(stream, "merge.cu", merge, shape)?)
         };
         // Without splits, the first launch has no work.
-        let is_alone = shape.tiles(len) == 1 && merged_len.is_none();
-        let mut splits = stream.alloc(if is_alone { 0 } else { shape.tiles(len) + 1 })?;
+        let is_alone = shape.tiles(len) == 1 && !reports_len;
+        let splits = stream.alloc(if is_alone { 0 } else { shape.tiles(len) + 1 })?;
+        Ok(Self { partition, merge, work: shape.work(len), less: less.arguments, splits })
+    }
 
+    /// # Safety
+    ///
+    /// The columns must have the stream, types and capacity that `self` is for, and the sides of the
+    /// values the capacities of the keys'. Only keys that have values may lack an output.
+    pub(crate) unsafe fn queue(
+        self,
+        keys: Column<'_>,
+        values: Option<Column<'_>>,
+        merged_len: Option<SliceMut<'_, u64>>,
+    ) -> Result<()> {
+        let Self { partition, merge, work, less, mut splits } = self;
+        let (a, b, stream) = (keys.a, keys.b, keys.a.stream());
         stream.uninterrupted(|| {
-            let work = MERGE_PARTITION.work(splits.capacity());
-            let params = PartitionParams {
-                a: keys.a,
-                b: keys.b,
-                less: less.arguments,
-                splits: splits.as_slice_mut(),
-                merged_len,
-            };
-            partition.launch(stream, work, params)?;
+            let searches = MERGE_PARTITION.work(splits.capacity());
+            let params = PartitionParams { a, b, less, splits: splits.as_slice_mut(), merged_len };
+            partition.launch(stream, searches, params)?;
             let params = MergeParams {
-                a_keys: keys.a,
-                b_keys: keys.b,
+                a_keys: a,
+                b_keys: b,
                 a_values: values.as_ref().map(|values| values.a),
                 b_values: values.as_ref().map(|values| values.b),
-                less: less.arguments,
+                less,
                 splits: splits.as_slice(),
                 keys: keys.merged,
-                values: values.map(|values| values.merged),
+                values: values.and_then(|values| values.merged),
             };
-            merge.launch(stream, shape.work(len), params)
+            merge.launch(stream, work, params)
         })
     }
 }
 
 /// The keys or the values of a merge.
-struct Column<'a> {
-    a: Slice<'a>,
-    b: Slice<'a>,
-    merged: SliceMut<'a>,
+pub(crate) struct Column<'a> {
+    pub(crate) a: Slice<'a>,
+    pub(crate) b: Slice<'a>,
+    pub(crate) merged: Option<SliceMut<'a>>,
 }
 
 impl<'a> Column<'a> {
     fn new<T: Item>(a: Slice<'a, T>, b: Slice<'a, T>, merged: SliceMut<'a, T>) -> Self {
-        Self { a: a.erase(), b: b.erase(), merged: merged.erase() }
+        Self { a: a.erase(), b: b.erase(), merged: Some(merged.erase()) }
     }
 
     /// Fails unless its slices have one type, and the stream and capacities that `keys` call for.
     fn check(&self, keys: &Column<'_>, names: [&'static str; 3]) -> Result<()> {
         let (a_len, b_len) = (keys.a.capacity(), keys.b.capacity());
-        let slices = [(self.a, a_len), (self.b, b_len), (self.merged.as_slice(), a_len + b_len)];
-        slices.into_iter().zip(names).try_for_each(|((slice, capacity), name)| {
+        let merged = self.merged.as_ref().map(|merged| (merged.as_slice(), a_len + b_len));
+        let slices = [(self.a, a_len), (self.b, b_len)].into_iter().chain(merged);
+        slices.zip(names).try_for_each(|((slice, capacity), name)| {
             slice.dtype().require(name, self.a.dtype())?;
             slice.require(name, keys.a.stream(), capacity)
         })
@@ -224,7 +256,7 @@ kernel_params! {
         b_values: Option<Slice<'a>>,
         less: Packed,
         splits: Slice<'a, u64>,
-        keys: SliceMut<'a>,
+        keys: Option<SliceMut<'a>>,
         values: Option<SliceMut<'a>>,
     }
 }

@@ -119,7 +119,14 @@ macro_rules! slice_methods {
 slice_methods!(Slice, "write");
 slice_methods!(SliceMut, "read or write");
 
-impl<T: Item> Slice<'_, T> {
+impl<'a, T: Item> Slice<'a, T> {
+    /// The same items, with the length of `model` if that is on the device. Both have one stream.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn with_len_of(self, model: Slice<'a, T>) -> Self {
+        Self::new(View { counter: model.0.counter, ..self.0 })
+    }
+
     /// Fails unless this slice, the call's `operand`, is on `stream` and has room for `capacity`.
     #[doc(hidden)]
     pub fn require(&self, operand: &'static str, stream: &Stream, capacity: usize) -> Result<()> {

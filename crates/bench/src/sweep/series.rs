@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use warpwave::DType::{self, F16, F32, F64, U8, U16, U32, U64};
 
 use crate::algorithm::{
-    Algorithm, Histogram, InclusiveSum, MergeKeys, SelectFlagged, SortKeys, SortPairs, Sum,
+    Algorithm, Argsort, Histogram, InclusiveSum, MergeKeys, SelectFlagged, SortKeys, SortPairs, Sum,
 };
 use crate::by_key::{RunLengths, SumByKey};
 use crate::data::{Distribution, Pattern};
@@ -73,6 +73,8 @@ pub(super) enum Call {
     Sort,
     /// The same with values of 4 bytes, or of 8 beside keys of 8.
     Pairs,
+    /// The sort of `u32` indices alone, which the peer does as pairs.
+    Argsort,
     /// The sort of keys by a comparator.
     MergeSort,
     /// The sort of pairs in segments.
@@ -99,7 +101,11 @@ impl Call {
 
     /// The peer has some calls for one type only.
     pub(super) fn widths(self) -> &'static [u32] {
-        if matches!(self, Self::MergeSort | Self::Segsort | Self::Segsum) { &[4] } else { &WIDTHS }
+        if matches!(self, Self::Argsort | Self::MergeSort | Self::Segsort | Self::Segsum) {
+            &[4]
+        } else {
+            &WIDTHS
+        }
     }
 
     /// The host makes the offsets of segments, which takes too long for more items.
@@ -111,6 +117,7 @@ impl Call {
     fn data(self) -> &'static [Data] {
         match self {
             Self::Sort | Self::Pairs | Self::Topk => KEYS,
+            Self::Argsort => &[UNIFORM, NORMAL, ZIPF],
             Self::MergeSort => &[UNIFORM, ZIPF, ALL_EQUAL, SORTED, REVERSED],
             Self::Segsort | Self::Segsum => SEGMENTS,
             Self::TopkMany => &[UNIFORM, NORMAL, ALL_EQUAL],
@@ -135,6 +142,7 @@ impl Call {
         match self {
             Self::Sort => Box::new(SortKeys(keys)),
             Self::Pairs => Box::new(SortPairs(keys)),
+            Self::Argsort => Box::new(Argsort(keys)),
             Self::MergeSort => Box::new(SortByComparator(pattern)),
             Self::Segsort => Box::new(SortSegments(lengths)),
             Self::Segsum => Box::new(SumSegments(lengths)),
@@ -156,7 +164,7 @@ impl Call {
     /// The bytes of the inputs for each item.
     pub(super) fn input_bytes(self, width: u32) -> u32 {
         match self {
-            Self::Pairs | Self::Segsort => width + width.max(4),
+            Self::Pairs | Self::Argsort | Self::Segsort => width + width.max(4),
             Self::Topk | Self::TopkMany => 2 * width,
             Self::Select => width + 1,
             Self::ReduceByKey => width + 4,
@@ -166,7 +174,10 @@ impl Call {
 
     /// The scratch that a call may take beyond a fixed amount, in hundredths of its inputs.
     pub(super) fn scratch_percent(self) -> u64 {
-        if matches!(self, Self::Sort | Self::Pairs | Self::MergeSort | Self::Segsort) {
+        if matches!(
+            self,
+            Self::Sort | Self::Pairs | Self::Argsort | Self::MergeSort | Self::Segsort
+        ) {
             110
         } else {
             1

@@ -57,6 +57,7 @@ fn sort(keys: &Buffer) -> Result<()> {
         }
         sort.argsort(keys)?;
         if u32::try_from(keys.capacity()).is_ok() {
+            sort.argsort_into(keys, like(keys, DType::U32)?)?;
             sort.run_with_indices_into(keys, &mut sorted, like(keys, DType::U32)?)?;
         }
     }

@@ -13,6 +13,7 @@ use gpu_core::{DType, Error, Item, Result};
 use runtime::{AsSlice, AsSliceMut, Buffer, Slice, SliceMut};
 
 use self::fields::Fields;
+use self::radix::parts;
 use self::route::Column;
 use crate::comparison::Comparison;
 use crate::func::Comparator;
@@ -60,8 +61,9 @@ pub fn argsort<K: Item>(keys: impl AsSlice<K>) -> Result<Buffer<u64>> {
 /// with +0. The bits of every key are preserved.
 ///
 /// Values can be of any type. Values, indices and outputs must have the capacity of the keys.
-/// Scratch is one copy of the keys and values, and at most a tenth more and 4 MiB. An argsort that
-/// does not give the sorted keys takes a second copy of them.
+/// Scratch is one copy of the keys and values, or of the keys and indices, and at most a tenth more
+/// and 4 MiB. To keep to that, a long argsort into 32-bit indices sorts parts and merges them.
+/// [`run_with_indices_into`](Self::run_with_indices_into) need not, so it is quicker.
 ///
 /// ```
 /// # use warpwave::prims::Sort;
@@ -328,8 +330,7 @@ impl<'a> Sort<'a> {
         keys: Column<'_>,
         values: Option<Column<'_>>,
     ) -> Result<()> {
-        let is_in_place = matches!(keys, Column::InPlace(_));
-        let method = self.method(unsorted, values.as_ref().map(Column::dtype), is_in_place)?;
+        let method = self.method(unsorted, &keys, values.as_ref().map(Column::dtype))?;
         let segments = self.checked_segments(unsorted)?;
         if unsorted.capacity() == 0 {
             return Ok(());
@@ -343,8 +344,11 @@ impl<'a> Sort<'a> {
                 (Method::Radix(order, bits), values) => {
                     radix::run(unsorted, order, bits, keys, values)
                 }
+                (Method::RadixInParts(order, bits, less), Some(Column::Indices(indices))) => {
+                    parts::run(unsorted, order, &bits, &less, indices)
+                }
                 (Method::Counting(order), values) => counting::run(unsorted, order, keys, values),
-                (Method::Merge(less), values) => {
+                (Method::Merge(less) | Method::RadixInParts(.., less), values) => {
                     merging::run(unsorted, segments, &less, keys, values)
                 }
             }
@@ -355,7 +359,7 @@ impl<'a> Sort<'a> {
         self.segments.unwrap_or(Segments::Rows(keys.capacity())).check(keys)
     }
 
-    fn method(&self, keys: Slice<'_>, value: Option<DType>, is_in_place: bool) -> Result<Method> {
+    fn method(&self, keys: Slice<'_>, column: &Column<'_>, value: Option<DType>) -> Result<Method> {
         let key = keys.dtype();
         let is_natural = self.fields.is_none() && self.bits.is_none();
         if self.comparison.has_comparator() {
@@ -367,21 +371,30 @@ impl<'a> Sort<'a> {
         }
         let fields = Fields::new(key, self.fields.as_deref(), self.bits.clone())?;
         let device = keys.stream().device().info();
+        // Keys are dropped only for indices.
+        let index_in_parts = value.filter(|&index| {
+            matches!(column, Column::Dropped(_)) && parts::are_needed(keys, &fields.bits, index)
+        });
         let suits_radix = self.segments.is_none()
+            && index_in_parts.is_none_or(|index| parts::are_possible(keys, index))
             && keys.capacity() > most_before_radix(device, fields.bits.end - fields.bits.start)
             && value.is_none_or(|value| passes_move(value) || indirect::is_frugal(keys, value));
         let suits_counting = is_natural
             && self.segments.is_none()
-            && counted_lens(device, is_in_place).contains(&keys.capacity());
+            && counted_lens(device, matches!(column, Column::InPlace(_)))
+                .contains(&keys.capacity());
+        let order = |number| KeyOrder::new(number, self.comparison.descending);
+        let less = || match is_natural {
+            true => self.comparison.less(key),
+            false => Ok(self.comparison.directed(fields.less())),
+        };
         Ok(match fields.as_number() {
-            Some(number) if suits_counting => {
-                Method::Counting(KeyOrder::new(number, self.comparison.descending)?)
+            Some(number) if suits_counting => Method::Counting(order(number)?),
+            Some(number) if suits_radix && index_in_parts.is_some() => {
+                Method::RadixInParts(order(number)?, fields.bits.clone(), less()?)
             }
-            Some(number) if suits_radix => {
-                Method::Radix(KeyOrder::new(number, self.comparison.descending)?, fields.bits)
-            }
-            _ if is_natural => Method::Merge(self.comparison.less(key)?),
-            _ => Method::Merge(self.comparison.directed(fields.less())),
+            Some(number) if suits_radix => Method::Radix(order(number)?, fields.bits),
+            _ => Method::Merge(less()?),
         })
     }
 }
@@ -393,5 +406,6 @@ fn passes_move(value: DType) -> bool {
 enum Method {
     Counting(KeyOrder),
     Radix(KeyOrder, Range<u32>),
+    RadixInParts(KeyOrder, Range<u32>, Functor),
     Merge(Functor),
 }

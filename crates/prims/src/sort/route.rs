@@ -3,6 +3,14 @@
 use gpu_core::{DType, MemoryKind, Result};
 use runtime::{AsSlice, Buffer, Slice, SliceMut};
 
+use crate::tuning::most_spare_bytes;
+
+/// Whether an argsort's scratch has room for a second copy of `keys`.
+pub(super) fn has_room_for_spare(keys: Slice<'_>) -> bool {
+    let bytes = keys.capacity() * keys.dtype().container_bytes() as usize;
+    bytes <= most_spare_bytes(keys.stream().device().info())
+}
+
 /// The keys or the values of a sort.
 pub(super) enum Column<'a> {
     InPlace(SliceMut<'a>),

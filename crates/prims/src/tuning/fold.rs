@@ -4,7 +4,7 @@ use gpu_core::DeviceInfo;
 
 use super::{SHORT_SCAN, Shape, is_large};
 
-/// Its items are words of a look-back.
+/// Its items are words.
 pub(crate) const CLEAR_STATES: Shape = Shape::new(256, 4, 4);
 
 /// Whether an item has the size of a number, so that several move in one access.

@@ -56,6 +56,8 @@ pub(crate) struct Load {
     pub(crate) has_bins: bool,
     /// There are no more than [`most_few_items`].
     pub(crate) is_few: bool,
+    /// There are several segments, but no more than the device can sort at once.
+    pub(crate) has_one_round: bool,
     /// The length of the only segment, if that is all there is.
     pub(crate) lone_len: Option<usize>,
     /// Of the segments, which all have it if they `are_rows`.
@@ -118,8 +120,10 @@ fn shapes(target: &Target, load: Load) -> Tuning {
     let least_stretched = threads * FEW_ITEMS / if load.are_rows { 1 } else { 2 } + 1;
     let just_over = least_stretched as usize..=(threads * STRETCHED_ITEMS) as usize;
     let is_narrow = has_bins && key_bytes <= 4 && value_bytes <= 8;
-    let stretches = is_few && is_narrow && just_over.contains(&load.mean_len);
-    let tile = Shape::new(threads, if stretches { STRETCHED_ITEMS } else { items }, 2);
+    let stretches =
+        (is_few || load.has_one_round) && is_narrow && just_over.contains(&load.mean_len);
+    let items = if stretches { STRETCHED_ITEMS } else { items };
+    let tile = Shape::new(threads, items, 2);
 
     let (pass, piece_len) = if is_few {
         (Shape::new(128, if key_bytes <= 8 { (1 << pass_rounds) - 1 } else { 3 }, 4), 128)
@@ -149,6 +153,7 @@ pub(super) fn tile(target: &Target, key_bytes: u32, value_bytes: u32, is_few: bo
         makes_indices: false,
         has_bins: true,
         is_few,
+        has_one_round: false,
         lone_len: None,
         mean_len: 0,
         are_rows: true,

@@ -11,7 +11,7 @@ pub(crate) mod radix;
 pub(crate) mod segments;
 pub(crate) mod topk;
 
-use gpu_core::{DType, Target, Work};
+use gpu_core::{DType, DeviceInfo, Target, Work};
 
 /// How a kernel's blocks are built.
 #[derive(Clone, Copy, Debug)]
@@ -44,6 +44,15 @@ impl Shape {
 
 fn is_large(target: &Target) -> bool {
     target.max_shared_bytes >= 224 << 10
+}
+
+/// The most bytes of keys that an argsort may copy a second time, out of its fixed 4 MiB of scratch.
+pub(crate) fn most_spare_bytes(device: &DeviceInfo) -> usize {
+    // A tiny device has little memory too.
+    match device.multiprocessors {
+        ..8 => 32 << 10,
+        _ => 3 << 20,
+    }
 }
 
 pub(crate) fn reduce(item_bytes: u32) -> Shape {

@@ -13,7 +13,9 @@ use crate::function::{Functor, Packed};
 use crate::kernels::{self, Template, moved_as};
 use crate::order::is_natural_order;
 use crate::segments::SegmentsParam;
-use crate::tuning::merge_sort::{BLIND_ROUNDS, CLASSIFY, CUT, Load, most_few_items, tuning};
+use crate::tuning::merge_sort::{
+    BLIND_ROUNDS, CLASSIFY, CUT, Load, TAKE_IN_ORDER, most_few_items, tuning,
+};
 
 kernel_params! {
     struct ClassifyParams<'a> {
@@ -54,6 +56,16 @@ kernel_params! {
     }
 }
 
+kernel_params! {
+    struct RefillParams<'a> {
+        plan: PlanParam<'a>,
+        keys_in: Slice<'a>,
+        keys: LodgingParam<'a>,
+        indices: LodgingParam<'a>,
+        pass: u32,
+    }
+}
+
 /// Sorts each of `segments` by `less`.
 ///
 /// # Safety
@@ -76,6 +88,8 @@ pub(super) unsafe fn run(
         makes_indices: matches!(values, Some(Column::Indices(_))),
         has_bins: is_natural_order(less),
         is_few: len <= most_few_items(stream.device().info()),
+        has_one_round: (2..=2 * stream.device().info().multiprocessors as usize)
+            .contains(&segments.capacity(len)),
         lone_len: (segments.are_rows() && segments.capacity(len) == 1).then_some(len),
         mean_len: len / segments.capacity(len).max(1),
         are_rows: segments.are_rows(),
@@ -127,6 +141,13 @@ pub(super) unsafe fn run(
     };
 
     let mut keys = Lodging::new(keys, sizes.passes)?;
+    let refill = (sizes.passes > 1 && !keys.has_home()).then(|| {
+        let name = planned("ww::RefillKeys").arg(moved_as(Some(unsorted.dtype())));
+        let name = name.arg(moved_as(value_dtype)).arg(TAKE_IN_ORDER.items);
+        // SAFETY: as above, and only keys that are dropped for indices have no home.
+        unsafe { kernels::load_early(stream, "sort/merging/refill.cu", name, TAKE_IN_ORDER) }
+    });
+    let refill = refill.transpose()?;
     let values = values.map(|values| Lodging::new(values, sizes.passes)).transpose()?;
     let mut values = values.unwrap_or_default();
     // SAFETY: the launches below are as it asks.
@@ -166,9 +187,17 @@ pub(super) unsafe fn run(
                 let (plan, keys, cuts) = (plan.param(), keys.param(), cuts.as_slice_mut());
                 cut.launch(stream, work, CutParams { plan, less, keys, pass, cuts })?;
             }
-            let (plan, keys, values) = (plan.param(), keys.param(), values.param());
-            let params = PassParams { plan, less, keys, values, pass, cuts: cuts.as_slice() };
+            let params = {
+                let (plan, keys, values) = (plan.param(), keys.param(), values.param());
+                PassParams { plan, less, keys, values, pass, cuts: cuts.as_slice() }
+            };
             merge.launch(stream, sizes.work(tuning.pass, pieces, rounds), params)?;
+            if let Some(refill) = refill.as_ref().filter(|_| pass + 1 < sizes.passes) {
+                let work = sizes.work(TAKE_IN_ORDER, sizes.long_tiles, BLIND_ROUNDS);
+                let (plan, keys, indices) = (plan.param(), keys.param(), values.param());
+                let params = RefillParams { plan, keys_in: unsorted, keys, indices, pass };
+                refill.launch(stream, work, params)?;
+            }
         }
         Ok(())
     })

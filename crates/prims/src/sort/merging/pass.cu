@@ -97,7 +97,7 @@ struct MergeRuns {
     load(shared, params.keys.before(passes_left), shared.keys);
     merge_parts(shared, params.less.template as<Less>());
     const Span<Key> keys = params.keys.before(passes_left - 1);
-    if (!HAS_VALUES || params.keys.is_needed_before(passes_left - 1)) {
+    if (!HAS_VALUES || params.keys.is_moved_by(passes_left)) {
       store(shared, keys, [&](u32 place) { return shared.keys[place]; });
     }
 

@@ -187,7 +187,8 @@ struct SortPlan {
 };
 
 // A Rust `LodgingParam`: where the keys or the values of a segment are between the passes. They
-// alternate between `home` and `away`, and start so that the last pass ends at home.
+// alternate between `home` and `away`, and start so that the last pass ends at home. Dropped keys
+// may have no home. They then stay away, where `RefillKeys` reorders them after each pass.
 template <class T>
 struct Lodging {
   Span<T> home;
@@ -198,11 +199,16 @@ struct Lodging {
   WW_DEVICE Span<T> before(u32 passes_left) const {
     // Picking a whole span would hide from the compiler that its items are in global memory.
     T* const data[2] = {home.data, away.data};
-    const bool is_home = passes_left % 2 == 0;
+    const bool is_home = passes_left % 2 == 0 && home.is_present();
     return {is_home ? data[0] : data[1], is_home ? home.capacity : away.capacity};
   }
 
   WW_DEVICE bool is_needed_before(u32 passes_left) const { return passes_left > 0 || !is_dropped; }
+
+  // Whether a pass moves the items, if so many are left with it.
+  WW_DEVICE bool is_moved_by(u32 passes_left) const {
+    return home.is_present() && is_needed_before(passes_left - 1);
+  }
 };
 
 // The parameters of the kernels that read the unsorted items.

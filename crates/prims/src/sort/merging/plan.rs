@@ -4,7 +4,7 @@ use gpu_core::{DType, Result, Work};
 use runtime::{Buffer, Slice, SliceMut, kernel_params};
 
 use crate::segments::SegmentsParam;
-use crate::sort::route::Column;
+use crate::sort::route::{Column, has_room_for_spare};
 use crate::tuning::Shape;
 use crate::tuning::merge_sort::Tuning;
 
@@ -192,7 +192,7 @@ impl<'a> Plan<'a> {
 pub(super) struct Lodging<'a> {
     pub(super) input: Option<Slice<'a>>,
     output: Option<SliceMut<'a>>,
-    /// Stands in for the output of dropped keys.
+    /// Stands in for the output of dropped keys, if there is room.
     spare_home: Option<Buffer>,
     away: Option<Buffer>,
 }
@@ -201,7 +201,8 @@ impl<'a> Lodging<'a> {
     pub(super) fn new(column: Column<'a>, passes: u32) -> Result<Self> {
         let (is_dropped, scratch) = (matches!(column, Column::Dropped(_)), || column.scratch());
         let away = (passes > 0).then(scratch).transpose()?;
-        let spare_home = (passes > 1 && is_dropped).then(scratch).transpose()?;
+        let has_spare = passes > 1 && is_dropped && has_room_for_spare(column.model());
+        let spare_home = has_spare.then(scratch).transpose()?;
         let (input, output) = match column {
             // SAFETY: only the tiles' sort reads the input, and each block reads before it writes.
             Column::InPlace(home) => (Some(unsafe { home.alias() }), Some(home)),
@@ -210,6 +211,10 @@ impl<'a> Lodging<'a> {
             Column::Indices(output) => (None, Some(output)),
         };
         Ok(Self { input, output, spare_home, away })
+    }
+
+    pub(super) fn has_home(&self) -> bool {
+        self.output.is_some() || self.spare_home.is_some()
     }
 
     pub(super) fn param(&mut self) -> LodgingParam<'_> {

@@ -38,7 +38,7 @@ struct SearchRuns {
 
     const u32 place = place_of(key, keys.data, piece, params.less.template as<Less>());
     const Span<Key> merged = params.keys.before(piece.passes_left - 1);
-    if (!HAS_VALUES || params.keys.is_needed_before(piece.passes_left - 1)) merged[place] = key;
+    if (!HAS_VALUES || params.keys.is_moved_by(piece.passes_left)) merged[place] = key;
     if constexpr (HAS_VALUES) params.values.before(piece.passes_left - 1)[place] = value;
   }
 

@@ -19,6 +19,7 @@ struct CountDigits {
   };
 
   static WW_DEVICE void run(const Params& job, Shared& shared) {
+    await_earlier_work();
     const u64 len = job.len();
     if (u64(block_index()) * Keys::ITEMS >= len) return;
     for (u32 i = thread_index(); i < MOST_DIGITS * DIGITS * COPIES; i += BLOCK_THREADS) {

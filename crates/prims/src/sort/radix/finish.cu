@@ -52,6 +52,7 @@ struct FinishBuckets {
   };
 
   static WW_DEVICE void run(const Job& job, Shared& shared) {
+    await_earlier_work();
     const Control& control = *reinterpret_cast<const Control*>(job.control.data);
     if (control.finish.top.is_empty()) return;
     const u64 stretches = div_ceil(job.len(), job.stretch_len);

@@ -70,6 +70,7 @@ struct SortJob {
   Track<Key> keys;
   Track<Value> values;
   Span<u64> wide_indices;  // If present, the result of indices that travel as `u32`.
+  u64 first_index;         // Of the input, if the values are indices.
   u32 drops_keys;
   u64 flip;
   u64 infinity;

@@ -1,15 +1,17 @@
 //! The radix sort: count all digits, pass over those that the counts call for, finish the buckets.
 //! `plan.cuh` has the idea.
 
+pub(super) mod parts;
 mod tracks;
 
 use std::ops::Range;
 
 use gpu_core::{DType, KernelSpec, Kind, Result, Work};
-use runtime::{AsSliceMut, Slice, SliceMut, kernel_params};
+use runtime::{AsSliceMut, Buffer, Kernel, Slice, SliceMut, Stream, kernel_params};
 
-use self::tracks::{Track, Tracks};
+use self::tracks::{Route, Track, Tracks};
 use super::route::Column;
+use crate::block::clear;
 use crate::kernels::{self, Template, moved_as};
 use crate::order::KeyOrder;
 use crate::tuning::{Shape, radix as tuning};
@@ -29,6 +31,7 @@ kernel_params! {
         keys: Track<'a>,
         values: Track<'a>,
         wide_indices: Option<SliceMut<'a>>,
+        first_index: usize,
         drops_keys: u32,
         flip: u64,
         infinity: u64,
@@ -58,46 +61,79 @@ pub(super) unsafe fn run(
     keys: Column<'_>,
     values: Option<Column<'_>>,
 ) -> Result<()> {
-    let (stream, len) = (unsorted.stream(), unsorted.capacity());
-    let steps = Steps::new(unsorted, order, &bits, Tracks::value_dtype(&keys, values.as_ref()));
-    // SAFETY: the caller vouches for the columns. The kernels stay in bounds because they see the
-    // keys that were counted: no graph can run in between.
-    let kernels = unsafe { stream.device().kernels(&steps.specs) }?;
+    let sorter = Sorter::new(unsorted, order, &bits, Tracks::value_dtype(&keys, values.as_ref()))?;
+    let mut tracks = Tracks::new(keys, values, digits_in(&bits))?;
+    // SAFETY: the caller vouches for the columns.
+    unsafe { sorter.queue(unsorted.stream(), tracks.borrow()) }
+}
 
-    let digits = digits_in(&bits);
-    let mut tracks = Tracks::new(keys, values, digits)?;
-    let (count_words, state_words) = (digits as usize * DIGITS, steps.tiles * DIGITS);
-    let stretches = len.div_ceil(steps.stretch_len as usize);
-    let mut scratch = stream.zeros(count_words + CONTROL_WORDS + state_words + stretches)?;
-    let (mut counts, rest) = scratch.as_slice_mut().split_at(count_words)?;
-    let (mut control, rest) = rest.split_at(CONTROL_WORDS)?;
-    let (mut states, mut bounds) = rest.split_at(state_words)?;
+/// A sort that has its kernels, and the scratch through which their blocks talk.
+struct Sorter {
+    steps: Steps,
+    kernels: Vec<Kernel<Job<'static>>>,
+    order: KeyOrder,
+    bits: Range<u32>,
+    scratch: Buffer<u64>,
+}
 
-    let sorted_bits = u64::MAX.unbounded_shr(u64::BITS - (bits.end - bits.start)) << bits.start;
-    let drops_keys = tracks.drops_keys().into();
-    stream.uninterrupted(|| {
-        kernels.iter().zip(steps.work).try_for_each(|(kernel, work)| {
-            let (keys, values, wide_indices) = tracks.borrow();
-            let job = Job {
-                keys,
-                values,
-                wide_indices,
-                drops_keys,
-                flip: order.flip,
-                infinity: order.infinity,
-                sorted_bits,
-                lowest_bit: bits.start,
-                digits,
-                bucket_room: steps.bucket_room,
-                stretch_len: steps.stretch_len,
-                counts: counts.as_slice_mut(),
-                control: control.as_slice_mut(),
-                states: states.as_slice_mut(),
-                bounds: bounds.as_slice_mut(),
-            };
-            kernel.launch(stream, work, job)
+impl Sorter {
+    /// For as many keys as `keys` has room for, which is not 0.
+    fn new(
+        keys: Slice<'_>,
+        order: KeyOrder,
+        bits: &Range<u32>,
+        value: Option<DType>,
+    ) -> Result<Self> {
+        let (stream, len) = (keys.stream(), keys.capacity());
+        let steps = Steps::new(keys, order, bits, value);
+        // SAFETY: only `queue` launches them. They stay in bounds because they see the keys that
+        // were counted: no graph can run in between.
+        let kernels = unsafe { stream.device().kernels(&steps.specs) }?;
+        let stretches = len.div_ceil(steps.stretch_len as usize);
+        let words = (digits_in(bits) as usize + steps.tiles) * DIGITS + CONTROL_WORDS + stretches;
+        let scratch = if tuning::starts_early(len) {
+            clear::zeros(stream, words)
+        } else {
+            stream.zeros(words)
+        }?;
+        Ok(Self { steps, kernels, order, bits: bits.clone(), scratch })
+    }
+
+    /// # Safety
+    ///
+    /// `route` must have the types and the capacity that `self` is for, and every place that
+    /// `job.cuh` moves the items to.
+    unsafe fn queue(self, stream: &Stream, mut route: Route<'_>) -> Result<()> {
+        let Self { steps, kernels, order, bits, mut scratch } = self;
+        let digits = digits_in(&bits);
+        let (mut counts, rest) = scratch.as_slice_mut().split_at(digits as usize * DIGITS)?;
+        let (mut control, rest) = rest.split_at(CONTROL_WORDS)?;
+        let (mut states, mut bounds) = rest.split_at(steps.tiles * DIGITS)?;
+        let sorted_bits = u64::MAX.unbounded_shr(u64::BITS - (bits.end - bits.start)) << bits.start;
+        stream.uninterrupted(|| {
+            kernels.iter().zip(steps.work).try_for_each(|(kernel, work)| {
+                let job = Job {
+                    keys: route.keys.reborrow(),
+                    values: route.values.reborrow(),
+                    wide_indices: route.wide_indices.as_mut().map(AsSliceMut::as_slice_mut),
+                    first_index: route.first_index,
+                    drops_keys: route.drops_keys.into(),
+                    flip: order.flip,
+                    infinity: order.infinity,
+                    sorted_bits,
+                    lowest_bit: bits.start,
+                    digits,
+                    bucket_room: steps.bucket_room,
+                    stretch_len: steps.stretch_len,
+                    counts: counts.as_slice_mut(),
+                    control: control.as_slice_mut(),
+                    states: states.as_slice_mut(),
+                    bounds: bounds.as_slice_mut(),
+                };
+                kernel.launch(stream, work, job)
+            })
         })
-    })
+    }
 }
 
 /// With no bits, one digit that is always zero leads to a copy.
@@ -132,6 +168,7 @@ impl Steps {
         let job = job.arg(!ties_are_identical);
         let count_name = Template::new("ww::CountDigits").arg(order.cpp_name()).arg(count.items);
         let pass_name = Template::new("ww::RadixPasses").arg(job.clone()).arg(pass.items);
+        let pass_name = pass_name.arg(tuning::reach(&device.target, len));
         let mut specs = vec![
             kernels::spec("sort/radix/count.cu", count_name.arg(copies), count),
             kernels::spec("sort/radix/passes.cu", pass_name, pass),
@@ -140,6 +177,9 @@ impl Steps {
         if can_finish {
             let name = Template::new("ww::FinishBuckets").arg(job).arg(finish.items).arg(bins);
             specs.push(kernels::spec("sort/radix/finish.cu", name, finish));
+        }
+        if tuning::starts_early(len) {
+            specs = specs.into_iter().map(KernelSpec::starts_early).collect();
         }
         let work = [
             count_work(count, len),

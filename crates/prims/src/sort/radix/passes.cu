@@ -55,7 +55,8 @@ class Itinerary {
   bool makes_buckets_;
 };
 
-template <class Job, u32 ITEMS>
+// A tile looks back at REACH others at once.
+template <class Job, u32 ITEMS, u32 REACH>
 struct RadixPasses {
   using Params = Job;
   static constexpr u32 TILE_ITEMS = Scatter<Job, ITEMS>::TILE_ITEMS;
@@ -78,7 +79,7 @@ struct RadixPasses {
     u64 tile;
     u64 known_start = 0;
 
-    WW_DEVICE DigitChain chain() const {
+    WW_DEVICE DigitChain<REACH> chain() const {
       return {job.states, shared.itinerary.number, thread_index()};
     }
 
@@ -101,6 +102,7 @@ struct RadixPasses {
   };
 
   static WW_DEVICE void run(const Job& job, Shared& shared) {
+    await_earlier_work();
     const u64 tiles = div_ceil(job.len(), TILE_ITEMS);
     if (block_index() >= tiles) return;
     expect(tiles * DIGITS <= job.states.capacity, "the sort has too few states");

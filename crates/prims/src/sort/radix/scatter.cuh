@@ -85,7 +85,7 @@ class Scatter {
     // The values arrive while the runs' starts are awaited.
     Value values[ITEMS];
     if constexpr (Job::HAS_VALUES) {
-      load_values(job.source(pass.from, pass.extent).values, first, count, values);
+      load_values(job, job.source(pass.from, pass.extent).values, first, count, values);
     }
     if (thread_index() < DIGITS) {
       shifts_[thread_index()] = runs.start(digit_count, start_in_tile) - start_in_tile;
@@ -141,12 +141,12 @@ class Scatter {
     }
   }
 
-  static WW_DEVICE void load_values(const Value* all, u64 first, u32 count,
+  static WW_DEVICE void load_values(const Job& job, const Value* all, u64 first, u32 count,
                                     Value (&values)[ITEMS]) {
     if (all != nullptr) return load(in_global(all) + first, count, Value{}, values);
     WW_UNROLL
     for (u32 row = 0; row < ITEMS; ++row) {
-      values[row] = Value(first + Rank::first_item() + row * Rank::TEAM_SIZE);
+      values[row] = Value(job.first_index + first + Rank::first_item() + row * Rank::TEAM_SIZE);
     }
   }
 

@@ -14,6 +14,22 @@ kernel_params! {
     }
 }
 
+impl Track<'_> {
+    pub(super) fn reborrow(&mut self) -> Track<'_> {
+        let home = self.home.as_mut().map(AsSliceMut::as_slice_mut);
+        Track { input: self.input, home, away: self.away.as_mut().map(AsSliceMut::as_slice_mut) }
+    }
+}
+
+/// The fields of a `SortJob` that say where its items go.
+pub(super) struct Route<'a> {
+    pub(super) keys: Track<'a>,
+    pub(super) values: Track<'a>,
+    pub(super) wide_indices: Option<SliceMut<'a>>,
+    pub(super) first_index: usize,
+    pub(super) drops_keys: bool,
+}
+
 /// A column with its scratch.
 struct Lane<'a> {
     column: Column<'a>,
@@ -67,21 +83,23 @@ impl<'a> Tracks<'a> {
         Ok(Self { keys, values: values.transpose()?, narrows_indices })
     }
 
-    pub(super) fn drops_keys(&self) -> bool {
-        matches!(self.keys.column, Column::Dropped(_))
+    /// Whether an argsort of `keys` into indices of this type takes two copies of the keys.
+    pub(super) fn copies_keys_twice(keys: Slice<'_>, index: DType, digits: u32) -> bool {
+        digits > 2 && (index.container_bytes() == 4 || u32::try_from(keys.capacity()).is_err())
     }
 
-    /// The keys, the values, and the wide indices.
-    pub(super) fn borrow(&mut self) -> (Track<'_>, Track<'_>, Option<SliceMut<'_>>) {
-        let keys = self.keys.track();
-        let Some(values) = &mut self.values else { return (keys, Track::default(), None) };
-        if !self.narrows_indices {
-            return (keys, values.track(), None);
-        }
-        let (_, wide_indices) = ends(&mut values.column);
-        let home = values.spare_home.as_mut().map(Buffer::as_slice_mut);
-        let away = values.away.as_mut().map(Buffer::as_slice_mut);
-        (keys, Track { input: None, home, away }, wide_indices)
+    pub(super) fn borrow(&mut self) -> Route<'_> {
+        let drops_keys = matches!(self.keys.column, Column::Dropped(_));
+        let (values, wide_indices) = match (self.values.as_mut(), self.narrows_indices) {
+            (None, _) => (Track::default(), None),
+            (Some(values), false) => (values.track(), None),
+            (Some(values), true) => {
+                let home = values.spare_home.as_mut().map(Buffer::as_slice_mut);
+                let away = values.away.as_mut().map(Buffer::as_slice_mut);
+                (Track { input: None, home, away }, ends(&mut values.column).1)
+            }
+        };
+        Route { keys: self.keys.track(), values, wide_indices, first_index: 0, drops_keys }
     }
 }
 

@@ -1,3 +1,4 @@
+mod argsort;
 mod by_key;
 mod compact;
 mod contracts;

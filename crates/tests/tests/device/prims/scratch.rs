@@ -56,6 +56,25 @@ fn a_merge_sort_takes_a_tenth_more_than_its_items() {
     check(&stream, "wide keys", bytes(&[&wide]) * 11 / 10, || prims::sort(&mut wide));
 }
 
+#[rstest]
+fn an_argsort_takes_a_tenth_more_than_its_keys_and_indices(
+    #[values(DType::F16, DType::U32, DType::F64, DType::I128)] key: DType,
+    #[values(DType::U32, DType::I64)] index: DType,
+) {
+    // A device of this size makes a second copy of few keys.
+    let stream = private("emu:wave32,multiprocessors=132").stream().unwrap();
+    for len in [(3 << 20) / key.container_bytes() as usize, LEN / 2 + 1] {
+        let (keys, mut indices) = (buffer(&stream, key, len), buffer(&stream, index, len));
+        let (offsets, count) = (buffer(&stream, DType::U32, 9), stream.scalar(7u64).unwrap());
+        let bound = bytes(&[&keys, &indices]) * 11 / 10;
+        let counted = keys.as_slice().with_len(&count).unwrap();
+        check(&stream, "flat", bound, || Sort::new().argsort_into(&keys, &mut indices));
+        check(&stream, "counted", bound, || Sort::new().argsort_into(counted, &mut indices));
+        let segmented = Sort::new().segments(Segments::offsets(&offsets));
+        check(&stream, "segments", bound, || segmented.argsort_into(&keys, &mut indices));
+    }
+}
+
 #[test]
 fn a_sort_with_structs_as_values_takes_a_tenth_more_than_its_items() {
     let stream = stream();
@@ -95,6 +114,5 @@ fn a_radix_sort_takes_a_tenth_more_than_its_items() {
         check(&stream, "keys", bytes(&[&keys]) * 11 / 10, || prims::sort(&mut keys));
         let bound = bytes(&[&keys, &indices]) * 11 / 10;
         check(&stream, "pairs", bound, || Sort::new().run_pairs_in_place(&mut keys, &mut indices));
-        check(&stream, "argsort", bound, || Sort::new().argsort_into(&keys, &mut indices));
     }
 }

@@ -94,6 +94,10 @@ pub(super) fn argsort(on: &mut Operands) -> Made {
     Ok(vec![prims::argsort(&on.keys)?.erase()])
 }
 
+pub(super) fn argsort_in_parts(on: &mut Operands) -> Made {
+    Sort::new().argsort_into(&on.keys, &mut on.first).map(nothing)
+}
+
 pub(super) fn few_items_in_place(on: &mut Operands) -> Made {
     Sort::new()
         .run_pairs_in_place(on.keys.slice_mut(..3000)?, on.values.slice_mut(..3000)?)

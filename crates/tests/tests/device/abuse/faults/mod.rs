@@ -88,8 +88,8 @@ macro_rules! each_step_of {
 }
 
 each_step_of! {
-    radix_sort_in_place, radix_sort_into, argsort, few_items_in_place, short_row_in_place,
-    wide_keys_in_place, wide_values_in_place, wide_values_into, segmented_sort_in_place,
+    radix_sort_in_place, radix_sort_into, argsort, argsort_in_parts, few_items_in_place,
+    short_row_in_place,    wide_keys_in_place, wide_values_in_place, wide_values_into, segmented_sort_in_place,
     many_segments_in_place, segmented_argsort, top_few, top_many, top_few_of_segments,
     top_many_of_segments, scan_in_place, segmented_scan_in_place, scan_rows_in_place,
     difference_in_place, reduce, reduce_segments, select_in_place, partition, reduce_by_key,
@@ -122,7 +122,7 @@ fn a_graph_never_holds_a_part_of_a_call(#[values("launch", "fill")] step: &'stat
     let stream = device.stream().unwrap();
     let mut operands = Operands::new(&stream);
     probe.fail(step, 0);
-    let ignore_failure = || Ok(calls::radix_sort_in_place(&mut operands).is_err());
+    let ignore_failure = || Ok(calls::many_segments_in_place(&mut operands).is_err());
     assert_fails!(stream.capture(ignore_failure), Error::Driver { call, .. } if call == step);
     drop((operands, stream, device));
     assert_eq!(probe.leaks(), []);

@@ -1,0 +1,167 @@
+//! A long argsort that has no room for the passes' two copies of its keys and indices.
+//!
+//! It sorts its input in parts, and merges them. Meanwhile its output serves as scratch: a part is
+//! as many keys and indices as that can hold. So there are two parts, or three if the keys are wider
+//! than the indices.
+
+use std::ops::Range;
+
+use gpu_core::{DType, DevicePtr, MemoryKind, Result};
+use runtime::{AsSlice, AsSliceMut, Buffer, Slice, SliceMut};
+
+use super::tracks::{Route, Track, Tracks};
+use super::{Sorter, digits_in};
+use crate::function::Functor;
+use crate::merge::{Column, Merger};
+use crate::order::KeyOrder;
+use crate::sort::route::has_room_for_spare;
+
+/// Whether an argsort by `bits` of `keys`, into indices of this type, must go in parts.
+pub(in crate::sort) fn are_needed(keys: Slice<'_>, bits: &Range<u32>, index: DType) -> bool {
+    Tracks::copies_keys_twice(keys, index, digits_in(bits)) && !has_room_for_spare(keys)
+}
+
+/// Whether it can. Three parts would write to indices past a length that is on the device.
+pub(in crate::sort) fn are_possible(keys: Slice<'_>, index: DType) -> bool {
+    keys.dtype().container_bytes() <= index.container_bytes() || !keys.has_device_len()
+}
+
+/// Sorts by `bits` of the keys' ordinals, which must be the order of `less` too.
+///
+/// # Safety
+///
+/// Parts must be needed and possible. `order` and `less` must be for the type of `keys`, and
+/// `indices` have their stream and capacity.
+pub(in crate::sort) unsafe fn run(
+    keys: Slice<'_>,
+    order: KeyOrder,
+    bits: &Range<u32>,
+    less: &Functor,
+    indices: SliceMut<'_>,
+) -> Result<()> {
+    let (stream, len, index) = (keys.stream(), keys.capacity(), indices.dtype());
+    // SAFETY: the last merge alone uses `indices` itself, and does not use this.
+    let mut lent = unsafe { Pairs::within(&indices, keys.dtype()) }?;
+    let last_start = len - lent.keys.capacity();
+    let has_three = keys.dtype().container_bytes() > index.container_bytes();
+    let middle_start = if has_three { lent.keys.capacity() } else { 0 };
+
+    // All that can fail but a launch does so before the output is written.
+    let part = |range: Range<usize>| -> Result<Part<'_>> {
+        let (first_index, keys) = (range.start, keys.slice(range)?);
+        Ok(Part { sorter: Sorter::new(keys, order, bits, Some(index))?, keys, first_index })
+    };
+    let merger = |len| Merger::new(stream, less, Some(index), len, false);
+    let first =
+        has_three.then(|| -> Result<_> { Ok((part(0..middle_start)?, merger(last_start)?)) });
+    let (first, middle) = (first.transpose()?, part(middle_start..last_start)?);
+    let (last, last_merger) = (part(last_start..len)?, merger(len)?);
+    let room =
+        |dtype| Buffer::new(stream, dtype, 2 * last_start - middle_start, MemoryKind::Device);
+    let (mut room_for_keys, mut room_for_indices) = (room(keys.dtype())?, room(index)?);
+    let (front_keys, back_keys) = room_for_keys.as_slice_mut().split_at(last_start)?;
+    let (front_indices, back_indices) = room_for_indices.as_slice_mut().split_at(last_start)?;
+    let mut front = Pairs { keys: front_keys, indices: front_indices };
+    let mut back = Pairs { keys: back_keys, indices: back_indices };
+
+    // SAFETY: the caller vouches for the types. `back` has room for any part, and `lent` for the
+    // first and the last. No graph can change the keys' length meanwhile.
+    stream.uninterrupted(|| unsafe {
+        let earlier = match first {
+            None => middle.sort(&mut front, &mut back)?,
+            Some((first, merger)) => {
+                let runs =
+                    [first.sort(&mut lent, &mut front)?, middle.sort(&mut back, &mut front)?];
+                merge(merger, runs, Some(front.keys.as_slice_mut()), front.indices.as_slice_mut())?;
+                Run { keys: front.keys.as_slice(), indices: front.indices.as_slice() }
+            }
+        };
+        merge(last_merger, [earlier, last.sort(&mut back, &mut lent)?], None, indices)
+    })
+}
+
+/// Room for keys and their indices.
+struct Pairs<'a> {
+    keys: SliceMut<'a>,
+    indices: SliceMut<'a>,
+}
+
+impl<'a> Pairs<'a> {
+    /// As many as fit `output`, up to half its capacity.
+    ///
+    /// # Safety
+    ///
+    /// Nothing else may use `output` while they are in use, and a later launch must get it, so that
+    /// a graph keeps it.
+    unsafe fn within(output: &SliceMut<'a>, key: DType) -> Result<Self> {
+        let (stream, index, start) = (output.stream(), output.dtype(), output.address());
+        let [key_bytes, index_bytes] = [key, index].map(|dtype| dtype.container_bytes() as usize);
+        let usable_bytes = output.capacity() * index_bytes - key_bytes.saturating_sub(index_bytes);
+        let len = (usable_bytes / (key_bytes + index_bytes)).min(output.capacity() / 2);
+        let keys_start = (start.0 + (len * index_bytes) as u64).next_multiple_of(key_bytes as u64);
+        // SAFETY: both are aligned, and lie side by side in `output`, for which the caller vouches.
+        unsafe {
+            let keys = SliceMut::from_raw(stream, key, DevicePtr(keys_start), len)?;
+            Ok(Self { keys, indices: SliceMut::from_raw(stream, index, start, len)? })
+        }
+    }
+}
+
+/// Sorted keys with their indices.
+struct Run<'a> {
+    keys: Slice<'a>,
+    indices: Slice<'a>,
+}
+
+/// Some of the input.
+struct Part<'a> {
+    keys: Slice<'a>,
+    first_index: usize,
+    sorter: Sorter,
+}
+
+impl<'a> Part<'a> {
+    /// # Safety
+    ///
+    /// `home` and `away` must have the part's types.
+    unsafe fn sort(self, home: &'a mut Pairs<'_>, away: &mut Pairs<'_>) -> Result<Run<'a>> {
+        let Self { keys, first_index, sorter } = self;
+        let len = keys.capacity();
+        let route = Route {
+            keys: track(Some(keys), &mut home.keys, &mut away.keys, len)?,
+            values: track(None, &mut home.indices, &mut away.indices, len)?,
+            wide_indices: None,
+            first_index,
+            drops_keys: false,
+        };
+        // SAFETY: the route has every place, each of the part's capacity.
+        unsafe { sorter.queue(keys.stream(), route) }?;
+        let sorted = home.keys.as_slice().slice(..len)?.with_len_of(keys);
+        Ok(Run { keys: sorted, indices: home.indices.as_slice().slice(..len)? })
+    }
+}
+
+fn track<'a>(
+    input: Option<Slice<'a>>,
+    home: &'a mut SliceMut<'_>,
+    away: &'a mut SliceMut<'_>,
+    len: usize,
+) -> Result<Track<'a>> {
+    let (home, away) = (home.as_slice_mut().slice(..len)?, away.as_slice_mut().slice(..len)?);
+    Ok(Track { input, home: Some(home), away: Some(away) })
+}
+
+/// # Safety
+///
+/// As for [`Merger::queue`].
+unsafe fn merge(
+    merger: Merger,
+    [a, b]: [Run<'_>; 2],
+    keys: Option<SliceMut<'_>>,
+    indices: SliceMut<'_>,
+) -> Result<()> {
+    let keys = Column { a: a.keys, b: b.keys, merged: keys };
+    let indices = Column { a: a.indices, b: b.indices, merged: Some(indices) };
+    // SAFETY: passed on to the caller.
+    unsafe { merger.queue(keys, Some(indices), None) }
+}
