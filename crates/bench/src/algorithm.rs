@@ -87,7 +87,7 @@ unsafe impl Algorithm for SortPairs {
     }
 }
 
-/// Sorts the `u32` indices of keys of up to 4 bytes. The peer sorts pairs, and is given the indices.
+/// Sorts the `u32` indices of keys of up to 4 bytes. The peer sorts them as values.
 pub struct Argsort(pub Distribution);
 
 // SAFETY: as for `SortPairs`.

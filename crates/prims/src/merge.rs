@@ -176,8 +176,8 @@ impl Merger {
 
     /// # Safety
     ///
-    /// The columns must have the stream, types and capacity that `self` is for, and the sides of the
-    /// values the capacities of the keys'. Only keys that have values may lack an output.
+    /// The columns must have the stream, types and capacity that `self` is for, and the sides of
+    /// the values the capacities of the keys'. Only keys that have values may lack an output.
     pub(crate) unsafe fn queue(
         self,
         keys: Column<'_>,

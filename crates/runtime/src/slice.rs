@@ -120,11 +120,11 @@ slice_methods!(Slice, "write");
 slice_methods!(SliceMut, "read or write");
 
 impl<'a, T: Item> Slice<'a, T> {
-    /// The same items, with the length of `model` if that is on the device. Both have one stream.
+    /// The same items, with the length of `model`, whose stream and capacity they must have.
     #[doc(hidden)]
-    #[must_use]
-    pub fn with_len_of(self, model: Slice<'a, T>) -> Self {
-        Self::new(View { counter: model.0.counter, ..self.0 })
+    pub fn with_len_of(self, model: Slice<'a, T>) -> Result<Self> {
+        model.require("the length's slice", self.stream(), self.capacity())?;
+        Ok(Self::new(View { counter: model.0.counter, ..self.0 }))
     }
 
     /// Fails unless this slice, the call's `operand`, is on `stream` and has room for `capacity`.

@@ -72,6 +72,12 @@ fn sort_custom(keys: &Buffer) -> Result<()> {
     let wide = like(keys, DType::I128)?;
     Sort::new().by(&less).run_in_place(like(keys, DType::U32)?)?;
     Sort::new().run_pairs_in_place(like(keys, DType::U32)?, like(keys, DType::U128)?)?;
+    // These are sorted in one round, and stretch their tile.
+    let stream = keys.stream();
+    let count = 2 * stream.device().info().multiprocessors as usize;
+    let (offsets, items) = (stream.alloc::<u32>(count + 1)?, || stream.alloc::<u32>(count * 2500));
+    let by_offsets = Sort::new().segments(prims::Segments::offsets(&offsets));
+    by_offsets.run_pairs_in_place(items()?, items()?)?;
     for sort in [Sort::new(), by_rows, Sort::new().descending().by(&less)] {
         sort.run_pairs_in_place(like(keys, DType::I128)?, like(keys, DType::U128)?)?;
     }

@@ -1,4 +1,4 @@
-// Zeroes the states that blocks share. Unlike the driver's fill, it lets the next launch start early.
+// Zeroes the states that blocks share. The driver's fill would not let the next launch start early.
 
 namespace ww {
 

@@ -62,8 +62,9 @@ pub fn argsort<K: Item>(keys: impl AsSlice<K>) -> Result<Buffer<u64>> {
 ///
 /// Values can be of any type. Values, indices and outputs must have the capacity of the keys.
 /// Scratch is one copy of the keys and values, or of the keys and indices, and at most a tenth more
-/// and 4 MiB. To keep to that, a long argsort into 32-bit indices sorts parts and merges them.
-/// [`run_with_indices_into`](Self::run_with_indices_into) need not, so it is quicker.
+/// and 4 MiB. To keep to that, an argsort of over 3 MiB of keys can take extra steps, unless it is
+/// a radix sort into 64-bit indices. [`run_with_indices_into`](Self::run_with_indices_into) never
+/// does.
 ///
 /// ```
 /// # use warpwave::prims::Sort;
@@ -347,8 +348,9 @@ impl<'a> Sort<'a> {
                 (Method::RadixInParts(order, bits, less), Some(Column::Indices(indices))) => {
                     parts::run(unsorted, order, &bits, &less, indices)
                 }
+                (Method::RadixInParts(..), _) => unreachable!("only an argsort goes in parts"),
                 (Method::Counting(order), values) => counting::run(unsorted, order, keys, values),
-                (Method::Merge(less) | Method::RadixInParts(.., less), values) => {
+                (Method::Merge(less), values) => {
                     merging::run(unsorted, segments, &less, keys, values)
                 }
             }

@@ -46,7 +46,7 @@ fn is_large(target: &Target) -> bool {
     target.max_shared_bytes >= 224 << 10
 }
 
-/// The most bytes of keys that an argsort may copy a second time, out of its fixed 4 MiB of scratch.
+/// The most bytes of keys that an argsort may copy twice, out of its fixed 4 MiB of scratch.
 pub(crate) fn most_spare_bytes(device: &DeviceInfo) -> usize {
     // A tiny device has little memory too.
     match device.multiprocessors {

@@ -112,8 +112,8 @@ struct CutRuns {
     // Both searches go together, so that their loads overlap. Without ties they read the same keys.
     u64 below = 0, through_ties = 0;
     for (u64 left = len; left > 0; left /= 2) {
-      const u64 low = min(below + div_ceil(left, 2), len);
-      const u64 high = min(through_ties + div_ceil(left, 2), len);
+      const u64 low = below + div_ceil(left, 2);
+      const u64 high = through_ties + div_ceil(left, 2);
       const Key low_key = keys[low - 1], high_key = keys[high - 1];
       if (less(low_key, pivot)) below = low;
       if (!less(pivot, high_key)) through_ties = high;

@@ -153,7 +153,7 @@ struct SortTiny {
     Vector<f32, ROWS> counts{};
     WW_UNROLL
     for (u32 first = 0; first < Plan::TINY_ITEMS; first += LEN) {
-      if (first > 0 && first >= team_size) break;
+      if (first > 0 && first >= team_size) break;  // The first round needs no test.
       WW_UNROLL
       for (u32 row = 0; row < ROWS; ++row) {
         const Vector<Key, LEN> others = load_vector<LEN>(wave.keys + seats[row].first_slot + first);

@@ -61,8 +61,9 @@ pub(super) unsafe fn run(
     keys: Column<'_>,
     values: Option<Column<'_>>,
 ) -> Result<()> {
-    let sorter = Sorter::new(unsorted, order, &bits, Tracks::value_dtype(&keys, values.as_ref()))?;
+    let value = Tracks::value_dtype(&keys, values.as_ref());
     let mut tracks = Tracks::new(keys, values, digits_in(&bits))?;
+    let sorter = Sorter::new(unsorted, order, &bits, value)?;
     // SAFETY: the caller vouches for the columns.
     unsafe { sorter.queue(unsorted.stream(), tracks.borrow()) }
 }

@@ -1,8 +1,17 @@
 //! A long argsort that has no room for the passes' two copies of its keys and indices.
 //!
-//! It sorts its input in parts, and merges them. Meanwhile its output serves as scratch: a part is
-//! as many keys and indices as that can hold. So there are two parts, or three if the keys are wider
-//! than the indices.
+//! It sorts its input in parts, and merges them. Meanwhile its output is `lent` as scratch: a part
+//! is as many keys and indices as that can hold. So there are two parts, or three if the keys are
+//! wider than the indices. Its own scratch is `front`, for all parts but the last, and `back`.
+//!
+//! | Step | Ends in | By way of |
+//! |---|---|---|
+//! | Of two parts, sort the first | `front` | `back` |
+//! | Of three, sort the first | `lent` | `front` |
+//! | Of three, sort the second | `back` | `front` |
+//! | Of three, merge those two | `front` | |
+//! | Sort the last | `back` | `lent` |
+//! | Merge `front` and `back` | the output | |
 
 use std::ops::Range;
 
@@ -44,6 +53,7 @@ pub(in crate::sort) unsafe fn run(
     let mut lent = unsafe { Pairs::within(&indices, keys.dtype()) }?;
     let last_start = len - lent.keys.capacity();
     let has_three = keys.dtype().container_bytes() > index.container_bytes();
+    // The middle part is the longest, and the first too if there are only two.
     let middle_start = if has_three { lent.keys.capacity() } else { 0 };
 
     // All that can fail but a launch does so before the output is written.
@@ -56,8 +66,8 @@ pub(in crate::sort) unsafe fn run(
         has_three.then(|| -> Result<_> { Ok((part(0..middle_start)?, merger(last_start)?)) });
     let (first, middle) = (first.transpose()?, part(middle_start..last_start)?);
     let (last, last_merger) = (part(last_start..len)?, merger(len)?);
-    let room =
-        |dtype| Buffer::new(stream, dtype, 2 * last_start - middle_start, MemoryKind::Device);
+    let back_len = middle.keys.capacity();
+    let room = |dtype| Buffer::new(stream, dtype, last_start + back_len, MemoryKind::Device);
     let (mut room_for_keys, mut room_for_indices) = (room(keys.dtype())?, room(index)?);
     let (front_keys, back_keys) = room_for_keys.as_slice_mut().split_at(last_start)?;
     let (front_indices, back_indices) = room_for_indices.as_slice_mut().split_at(last_start)?;
@@ -136,7 +146,7 @@ impl<'a> Part<'a> {
         };
         // SAFETY: the route has every place, each of the part's capacity.
         unsafe { sorter.queue(keys.stream(), route) }?;
-        let sorted = home.keys.as_slice().slice(..len)?.with_len_of(keys);
+        let sorted = home.keys.as_slice().slice(..len)?.with_len_of(keys)?;
         Ok(Run { keys: sorted, indices: home.indices.as_slice().slice(..len)? })
     }
 }

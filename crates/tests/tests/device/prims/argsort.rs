@@ -86,6 +86,16 @@ fn the_keys_of_rows_are_taken_again_between_passes(device: Device) {
     check_wanted(&stream, &sort, Form::Argsort(DType::I64), &data, &wanted);
 }
 
+#[apply(every_device)]
+fn few_wide_keys_are_taken_again_between_searches(device: Device) {
+    let (stream, mut random) = (device.stream().unwrap(), fastrand::Rng::with_seed(7));
+    let len = most_few_items(&device);
+    let keys: Vec<i128> = (0..len).map(|_| random.i128(-500..500) << 60).collect();
+    let mut wanted: Vec<u64> = (0..len as u64).collect();
+    wanted.sort_by_key(|&index| keys[index as usize]);
+    assert!(prims::argsort(&stream.upload(&keys).unwrap()).unwrap().to_vec().unwrap() == wanted);
+}
+
 mod smoke {
     use super::*;
 

@@ -76,6 +76,14 @@ fn any_mix_of_lengths_sorts_like_the_reference(device: Device) {
     });
 }
 
+/// They get a tile of another length, even if their items are not few.
+#[apply(every_device)]
+fn as_many_segments_as_the_device_sorts_at_once(device: Device) {
+    let mut lens = vec![2100; 2 * device.info().multiprocessors.max(2) as usize];
+    lens[1] = 6000;
+    check_lens(&device.stream().unwrap(), FORMS[2], DType::F32, &lens, Pattern::Wild);
+}
+
 #[apply(every_device)]
 fn thousands_of_tiny_segments_share_blocks(device: Device) {
     let lens: Vec<_> = (0..3000).map(|index| index * 7 % 23).collect();

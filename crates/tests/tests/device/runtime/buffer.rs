@@ -73,6 +73,8 @@ fn wrong_ranges_sizes_and_types_are_refused(device: Device) {
     assert_fails!(items.as_slice_mut().set(1), Error::Length { .. });
     assert_fails!(items.as_slice().download(&mut [0; 5]), Error::Length { .. });
     assert_fails!(items.as_slice().with_len(&stream.zeros(0).unwrap()), Error::Length { .. });
+    let foreign = device.stream().unwrap().zeros::<u32>(4).unwrap();
+    assert_fails!(items.as_slice().with_len_of(foreign.as_slice()), Error::StreamMismatch { .. });
     assert_fails!(items.as_slice().erase().typed::<f32>(), Error::Type { .. });
     assert_fails!(stream.upload_bytes(DType::U32, &[0; 6]), Error::Invalid(_));
     assert_fails!(

@@ -1,5 +1,5 @@
 //! A call of each family, at sizes that take its longest path. Only the last step of one writes to
-//! the operands.
+//! an operand that it also reads.
 
 use warpwave::prims::{
     AdjacentDifference, Bins, Histogram, Reduce, Runs, ScanByKey, Segments, TopK,

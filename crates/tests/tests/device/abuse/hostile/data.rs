@@ -20,6 +20,7 @@ fn a_sort_by_no_order_stays_in_bounds(device: Device) {
         for less in DISORDERS.map(disorder) {
             let (sort, words) = (Sort::new().by(&less), |len| rig.noise::<u32>(len));
             sort.run_pairs_in_place(words(len), words(len))?;
+            sort.argsort_into(words(len), words(len))?;
             // Few items are merged by searching, and rows have kernels of their own.
             sort.run_pairs_in_place(words(len / 3), words(len / 3))?;
             let row_len = len / 50 + 1;
