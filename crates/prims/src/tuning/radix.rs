@@ -30,11 +30,6 @@ pub(crate) fn pass(target: &Target, key: DType, value_bytes: u32, len: usize) ->
     }
 }
 
-/// How many earlier tiles a tile of a pass asks at once for their counts.
-pub(crate) fn reach(target: &Target, len: usize) -> u32 {
-    if is_large(target) && len <= 3 << 18 { 16 } else { 4 }
-}
-
 /// Whether each launch starts while the one before it ends.
 pub(crate) fn starts_early(len: usize) -> bool {
     len <= 1 << 21

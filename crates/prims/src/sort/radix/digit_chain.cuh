@@ -6,8 +6,6 @@ namespace ww {
 
 // One thread's view of the states of its digit, a word for each tile. A word has a stamp above a
 // count. Stamps rise from pass to pass, so the states are zeroed only once for a whole sort.
-// It asks for BATCH states at once.
-template <u32 BATCH>
 class DigitChain {
  public:
   WW_DEVICE DigitChain(Span<u64> states, u32 pass, u32 digit)
@@ -23,7 +21,7 @@ class DigitChain {
   WW_DEVICE u64 wait_for_start(u64 tile) const {
     u64 start = 0;
     for (u64 nearest = tile - 1;; nearest -= BATCH) {
-      // The first tile's state always ends the walk.
+      // Ask for several states at once. The first tile's always ends the walk.
       u64 words[BATCH];
       WW_UNROLL
       for (u32 back = 0; back < BATCH; ++back) words[back] = peek(nearest - min(nearest, back));
@@ -42,6 +40,7 @@ class DigitChain {
  private:
   static constexpr u32 COUNT_BITS = 56;
   static constexpr u64 ONE_STAMP = u64(1) << COUNT_BITS;
+  static constexpr u32 BATCH = 4;
 
   WW_DEVICE u64 inclusive() const { return own_ + ONE_STAMP; }
   WW_DEVICE u64 peek(u64 tile) const { return atomic_load(states_ + tile * DIGITS); }

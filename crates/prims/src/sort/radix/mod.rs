@@ -169,7 +169,6 @@ impl Steps {
         let job = job.arg(!ties_are_identical);
         let count_name = Template::new("ww::CountDigits").arg(order.cpp_name()).arg(count.items);
         let pass_name = Template::new("ww::RadixPasses").arg(job.clone()).arg(pass.items);
-        let pass_name = pass_name.arg(tuning::reach(&device.target, len));
         let mut specs = vec![
             kernels::spec("sort/radix/count.cu", count_name.arg(copies), count),
             kernels::spec("sort/radix/passes.cu", pass_name, pass),

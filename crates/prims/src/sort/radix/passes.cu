@@ -55,8 +55,7 @@ class Itinerary {
   bool makes_buckets_;
 };
 
-// A tile looks back at REACH others at once.
-template <class Job, u32 ITEMS, u32 REACH>
+template <class Job, u32 ITEMS>
 struct RadixPasses {
   using Params = Job;
   static constexpr u32 TILE_ITEMS = Scatter<Job, ITEMS>::TILE_ITEMS;
@@ -79,7 +78,7 @@ struct RadixPasses {
     u64 tile;
     u64 known_start = 0;
 
-    WW_DEVICE DigitChain<REACH> chain() const {
+    WW_DEVICE DigitChain chain() const {
       return {job.states, shared.itinerary.number, thread_index()};
     }
 
