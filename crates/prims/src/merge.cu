@@ -83,7 +83,7 @@ struct MergeTiles {
     const u64 a_end = is_alone ? params.a_keys.size() : params.splits[tile + 1];
     const MergeTile part{first, items_in_tile(len, tile, TILE_ITEMS), a_first, a_end,
                          first - a_first};
-    if (is_prefetcher()) prefetch_tile(params, tile + 2 * PREFETCH_DISTANCE, len);
+    if (is_prefetcher()) prefetch_tile(params, tile + PREFETCH_DISTANCE, len);
     shared.merge(part, {params.a_keys, params.b_keys, params.keys},
                  {params.a_values, params.b_values, params.values},
                  params.less.template as<Less>());
