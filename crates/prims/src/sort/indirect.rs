@@ -5,7 +5,7 @@ use std::ops::Range;
 use gpu_core::{DType, Error, MemoryKind, Result};
 use runtime::{AsSlice, AsSliceMut, Buffer, Kernel, Slice, SliceMut, kernel_params};
 
-use super::radix;
+use super::radix::{self, HomeKeys};
 use super::route::Column;
 use crate::index;
 use crate::kernels::{self, Template, moved_as};
@@ -56,9 +56,9 @@ pub(super) unsafe fn run(
     stream.uninterrupted(|| {
         // Only scratch is written until the order is known and all columns are ready to move.
         let mut order = Buffer::like(unsorted, index)?;
-        let indices = Column::Indices(order.as_slice_mut());
+        let (keys, indices) = (Column::Dropped(unsorted), Column::Indices(order.as_slice_mut()));
         // SAFETY: the order is like the keys, and no graph can change those meanwhile.
-        unsafe { radix::run(unsorted, by, bits, Column::Dropped(unsorted), Some(indices)) }?;
+        unsafe { radix::run(unsorted, by, bits, keys, Some(indices), HomeKeys::Stored) }?;
 
         let in_place = columns.iter().filter(|column| matches!(column, Column::InPlace(_)));
         let widest = in_place.map(Column::dtype).max_by_key(|dtype| dtype.container_bytes());

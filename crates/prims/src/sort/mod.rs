@@ -13,7 +13,7 @@ use gpu_core::{DType, Error, Item, Result};
 use runtime::{AsSlice, AsSliceMut, Buffer, Slice, SliceMut};
 
 use self::fields::Fields;
-use self::radix::parts;
+use self::radix::{HomeKeys, parts};
 use self::route::Column;
 use crate::comparison::Comparison;
 use crate::func::Comparator;
@@ -339,11 +339,11 @@ impl<'a> Sort<'a> {
         // SAFETY: every caller has checked the columns against the keys.
         unsafe {
             match (method, values) {
-                (Method::Radix(order, bits), Some(values)) if !passes_move(values.dtype()) => {
+                (Method::Radix(order, bits, _), Some(values)) if !passes_move(values.dtype()) => {
                     indirect::run(unsorted, order, bits, [keys, values])
                 }
-                (Method::Radix(order, bits), values) => {
-                    radix::run(unsorted, order, bits, keys, values)
+                (Method::Radix(order, bits, home_keys), values) => {
+                    radix::run(unsorted, order, bits, keys, values, home_keys)
                 }
                 (Method::RadixInParts(order, bits, less), Some(Column::Indices(indices))) => {
                     parts::run(unsorted, order, &bits, &less, indices)
@@ -374,11 +374,10 @@ impl<'a> Sort<'a> {
         let fields = Fields::new(key, self.fields.as_deref(), self.bits.clone())?;
         let device = keys.stream().device().info();
         // Keys are dropped only for indices.
-        let index_in_parts = value.filter(|&index| {
-            matches!(column, Column::Dropped(_)) && parts::are_needed(keys, &fields.bits, index)
+        let cramped_index = value.filter(|&index| {
+            matches!(column, Column::Dropped(_)) && radix::lacks_room(keys, &fields.bits, index)
         });
         let suits_radix = self.segments.is_none()
-            && index_in_parts.is_none_or(|index| parts::are_possible(keys, index))
             && keys.capacity() > most_before_radix(device, fields.bits.end - fields.bits.start)
             && value.is_none_or(|value| passes_move(value) || indirect::is_frugal(keys, value));
         let suits_counting = is_natural
@@ -392,10 +391,13 @@ impl<'a> Sort<'a> {
         };
         Ok(match fields.as_number() {
             Some(number) if suits_counting => Method::Counting(order(number)?),
-            Some(number) if suits_radix && index_in_parts.is_some() => {
-                Method::RadixInParts(order(number)?, fields.bits.clone(), less()?)
-            }
-            Some(number) if suits_radix => Method::Radix(order(number)?, fields.bits),
+            Some(number) if suits_radix => match cramped_index {
+                Some(index) if parts::are_chosen(keys, index) => {
+                    Method::RadixInParts(order(number)?, fields.bits.clone(), less()?)
+                }
+                Some(_) => Method::Radix(order(number)?, fields.bits, HomeKeys::LookedUp),
+                None => Method::Radix(order(number)?, fields.bits, HomeKeys::Stored),
+            },
             _ => Method::Merge(less()?),
         })
     }
@@ -407,7 +409,7 @@ fn passes_move(value: DType) -> bool {
 
 enum Method {
     Counting(KeyOrder),
-    Radix(KeyOrder, Range<u32>),
+    Radix(KeyOrder, Range<u32>, HomeKeys),
     RadixInParts(KeyOrder, Range<u32>, Functor),
     Merge(Functor),
 }

@@ -35,6 +35,15 @@ pub(crate) fn starts_early(len: usize) -> bool {
     len <= 1 << 21
 }
 
+/// The most bytes of keys that an argsort reads by their indices, as they stay in the cache.
+pub(crate) fn most_looked_up_bytes(device: &DeviceInfo) -> usize {
+    match (device.multiprocessors, is_large(&device.target)) {
+        (..8, _) => 64 << 10,
+        (_, true) => 24 << 20,
+        (_, false) => 4 << 20,
+    }
+}
+
 /// The shape of the finish, and its bins for each thread.
 pub(crate) fn finish(target: &Target, key_bytes: u32, value_bytes: u32) -> (Shape, u32) {
     match (is_large(target), key_bytes.max(value_bytes), value_bytes) {

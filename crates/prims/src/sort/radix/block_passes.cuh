@@ -58,20 +58,28 @@ class BlockPasses {
   // The items whose digit is below the thread's index. A bucket has far fewer than 2^32.
   WW_DEVICE u32 start_of_own_digit(const Job& job) {
     constexpr u32 BATCH = 8;
-    const Key* keys = in_global(job.source(pass_.from, pass_.extent).keys);
+    const auto from = job.source(pass_.from, pass_.extent);
+    const bool has_keys = job.has_keys_at(pass_.from);
+    const Key* keys = in_global(from.keys);
+    const auto key_at = [&](u64 index) {
+      if constexpr (Job::LOOKS_UP_KEYS) {
+        if (!has_keys) return job.keys.input[from.values[index]];
+      }
+      return keys[index];
+    };
     const typename Job::Digit digit = pass_.digit;
     const u64 len = pass_.extent.len;
     if (digit.mask == 0) return 0;
     if (thread_index() < DIGITS) counts_[thread_index()] = 0;
     block_barrier();
     for (u64 first = 0; first < len; first += BATCH * BLOCK_THREADS) {
-      if (is_prefetcher()) {
+      if (has_keys && is_prefetcher()) {
         prefetch(Span<const Key>{keys, len}, first + 2 * TILE_ITEMS, BATCH * BLOCK_THREADS);
       }
       const u64 own = first + thread_index();
       Key batch[BATCH];
       WW_UNROLL
-      for (u32 i = 0; i < BATCH; ++i) batch[i] = keys[min(own + i * BLOCK_THREADS, len - 1)];
+      for (u32 i = 0; i < BATCH; ++i) batch[i] = key_at(min(own + i * BLOCK_THREADS, len - 1));
       WW_UNROLL
       for (u32 i = 0; i < BATCH; ++i) {
         const bool is_key = own + i * BLOCK_THREADS < len;

@@ -13,7 +13,7 @@ enum class Place : u32 { Input, Home, Away, Result };
 template <class T>
 struct Track {
   Span<const T> input;  // Absent if the values are the keys' indices.
-  Span<T> home;         // Absent if it lies in the wide indices, or is never used.
+  Span<T> home;         // Absent if it lies in the wide indices, or is not needed.
   Span<T> away;
 };
 
@@ -26,7 +26,7 @@ struct Extent {
 // Where a step takes its items from, or puts them.
 template <class Key, class Value>
 struct Columns {
-  Key* keys;                    // Null if they are dropped.
+  Key* keys;                    // Null if they are dropped, or looked up.
   Value* values;                // Null where they are yet to be made from the keys' indices.
   u64* wide_indices = nullptr;  // If not null, it takes the values.
 
@@ -45,14 +45,16 @@ struct Columns {
   }
 };
 
-// A sort need not be STABLE if items that tie have the same bits.
-template <class Less, class ValueType, bool MUST_BE_STABLE>
+// A sort need not be STABLE if items that tie have the same bits. An argsort that LOOKS_UP_KEYS has
+// none at Home, and finds them in the input by their indices.
+template <class Less, class ValueType, bool MUST_BE_STABLE, bool HAS_NO_KEYS_AT_HOME = false>
 struct SortJob {
   using Key = typename Less::Key;
   using Value = ValueType;
   static constexpr bool HAS_VALUES = !IS_SAME<Value, Nothing>;
   static constexpr bool HAS_FLOAT_KEYS = IS_SAME<Less, KeyOrder<Key, true>>;
   static constexpr bool STABLE = MUST_BE_STABLE;
+  static constexpr bool LOOKS_UP_KEYS = HAS_NO_KEYS_AT_HOME;
 
   // Takes one digit from keys. Flipping after the shift saves work on wide keys. With a mask of
   // zero, a pass only copies.
@@ -101,6 +103,8 @@ struct SortJob {
     const u32 shift = shift_of(index);
     return {Key(infinity), shift, u32(flip >> shift), u32(sorted_bits >> shift) % DIGITS};
   }
+
+  WW_DEVICE bool has_keys_at(Place place) const { return !LOOKS_UP_KEYS || place != Place::Home; }
 
   // The items of `extent`, from its first on.
   WW_DEVICE Columns<const Key, const Value> source(Place place, Extent extent) const {

@@ -9,8 +9,9 @@ use std::ops::Range;
 use gpu_core::{DType, KernelSpec, Kind, Result, Work};
 use runtime::{AsSliceMut, Buffer, Kernel, Slice, SliceMut, Stream, kernel_params};
 
+pub(super) use self::tracks::HomeKeys;
 use self::tracks::{Route, Track, Tracks};
-use super::route::Column;
+use super::route::{Column, has_room_for_spare};
 use crate::block::clear;
 use crate::kernels::{self, Template, moved_as};
 use crate::order::KeyOrder;
@@ -53,19 +54,25 @@ kernel_params! {
 ///
 /// `keys` must start from `unsorted`, whose type `order` is for. Both columns must have its stream
 /// and capacity and one type each, and `bits` must start below the keys' width. Values can be in
-/// place only if the keys are.
+/// place only if the keys are. Keys can be looked up only if they are dropped for 32-bit indices.
 pub(super) unsafe fn run(
     unsorted: Slice<'_>,
     order: KeyOrder,
     bits: Range<u32>,
     keys: Column<'_>,
     values: Option<Column<'_>>,
+    home_keys: HomeKeys,
 ) -> Result<()> {
     let value = Tracks::value_dtype(&keys, values.as_ref());
-    let mut tracks = Tracks::new(keys, values, digits_in(&bits))?;
-    let sorter = Sorter::new(unsorted, order, &bits, value)?;
+    let mut tracks = Tracks::new(keys, values, digits_in(&bits), home_keys)?;
+    let sorter = Sorter::new(unsorted, order, &bits, value, home_keys)?;
     // SAFETY: the caller vouches for the columns.
     unsafe { sorter.queue(unsorted.stream(), tracks.borrow()) }
+}
+
+/// Whether an argsort by `bits` of `keys`, into indices of this type, cannot store its keys at home.
+pub(super) fn lacks_room(keys: Slice<'_>, bits: &Range<u32>, index: DType) -> bool {
+    Tracks::copies_keys_twice(keys, index, digits_in(bits)) && !has_room_for_spare(keys)
 }
 
 /// A sort that has its kernels, and the scratch through which their blocks talk.
@@ -84,9 +91,10 @@ impl Sorter {
         order: KeyOrder,
         bits: &Range<u32>,
         value: Option<DType>,
+        home_keys: HomeKeys,
     ) -> Result<Self> {
         let (stream, len) = (keys.stream(), keys.capacity());
-        let steps = Steps::new(keys, order, bits, value);
+        let steps = Steps::new(keys, order, bits, value, home_keys);
         // SAFETY: only `queue` launches them. They stay in bounds because they see the keys that
         // were counted: no graph can run in between.
         let kernels = unsafe { stream.device().kernels(&steps.specs) }?;
@@ -153,7 +161,13 @@ struct Steps {
 }
 
 impl Steps {
-    fn new(keys: Slice<'_>, order: KeyOrder, bits: &Range<u32>, value: Option<DType>) -> Self {
+    fn new(
+        keys: Slice<'_>,
+        order: KeyOrder,
+        bits: &Range<u32>,
+        value: Option<DType>,
+        home_keys: HomeKeys,
+    ) -> Self {
         let (device, len) = (keys.stream().device().info(), keys.capacity());
         let key_bytes = order.dtype.container_bytes();
         let value_bytes = value.map_or(0, DType::container_bytes);
@@ -166,7 +180,7 @@ impl Steps {
             && *bits == (0..8 * key_bytes)
             && matches!(order.dtype.kind(), Kind::Unsigned | Kind::Signed);
         let job = Template::new("ww::SortJob").arg(order.cpp_name()).arg(moved_as(value));
-        let job = job.arg(!ties_are_identical);
+        let job = job.arg(!ties_are_identical).arg(home_keys == HomeKeys::LookedUp);
         let count_name = Template::new("ww::CountDigits").arg(order.cpp_name()).arg(count.items);
         let pass_name = Template::new("ww::RadixPasses").arg(job.clone()).arg(pass.items);
         let mut specs = vec![

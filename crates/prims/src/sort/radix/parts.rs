@@ -18,28 +18,27 @@ use std::ops::Range;
 use gpu_core::{DType, DevicePtr, MemoryKind, Result};
 use runtime::{AsSlice, AsSliceMut, Buffer, Slice, SliceMut};
 
-use super::tracks::{Route, Track, Tracks};
-use super::{Sorter, digits_in};
+use super::Sorter;
+use super::tracks::{HomeKeys, Route, Track};
 use crate::function::Functor;
 use crate::merge::{Column, Merger};
 use crate::order::KeyOrder;
-use crate::sort::route::has_room_for_spare;
+use crate::tuning::radix::most_looked_up_bytes;
 
-/// Whether an argsort by `bits` of `keys`, into indices of this type, must go in parts.
-pub(in crate::sort) fn are_needed(keys: Slice<'_>, bits: &Range<u32>, index: DType) -> bool {
-    Tracks::copies_keys_twice(keys, index, digits_in(bits)) && !has_room_for_spare(keys)
-}
-
-/// Whether it can. Three parts would write to indices past a length that is on the device.
-pub(in crate::sort) fn are_possible(keys: Slice<'_>, index: DType) -> bool {
-    keys.dtype().container_bytes() <= index.container_bytes() || !keys.has_device_len()
+/// Whether an argsort that lacks room goes in parts. Otherwise it looks its keys up.
+pub(in crate::sort) fn are_chosen(keys: Slice<'_>, index: DType) -> bool {
+    let [key_bytes, index_bytes] = [keys.dtype(), index].map(DType::container_bytes);
+    // Three parts would write to indices past a length that is on the device.
+    let are_possible = key_bytes <= index_bytes || !keys.has_device_len();
+    let most_looked_up = most_looked_up_bytes(keys.stream().device().info()) / key_bytes as usize;
+    index_bytes > 4 || are_possible && keys.capacity() > most_looked_up
 }
 
 /// Sorts by `bits` of the keys' ordinals, which must be the order of `less` too.
 ///
 /// # Safety
 ///
-/// Parts must be needed and possible. `order` and `less` must be for the type of `keys`, and
+/// Parts must be chosen. `order` and `less` must be for the type of `keys`, and
 /// `indices` have their stream and capacity.
 pub(in crate::sort) unsafe fn run(
     keys: Slice<'_>,
@@ -59,7 +58,8 @@ pub(in crate::sort) unsafe fn run(
     // All that can fail but a launch does so before the output is written.
     let part = |range: Range<usize>| -> Result<Part<'_>> {
         let (first_index, keys) = (range.start, keys.slice(range)?);
-        Ok(Part { sorter: Sorter::new(keys, order, bits, Some(index))?, keys, first_index })
+        let sorter = Sorter::new(keys, order, bits, Some(index), HomeKeys::Stored)?;
+        Ok(Part { keys, first_index, sorter })
     };
     let merger = |len| Merger::new(stream, less, Some(index), len, false);
     let first =

@@ -63,7 +63,7 @@ class Scatter {
     // Rank the keys. Padding sorts to the tile's end, where it is never written out; it spoils only
     // the last tile's counts, which nobody reads.
     Key keys[ITEMS];
-    load(in_global(job.source(pass.from, pass.extent).keys) + first, count, job.last_key(), keys);
+    load_keys(job, pass, first, count, keys);
     const RowDigits<Job, ITEMS> digits(digit, keys);
     const auto digit_of = [&](u32 row) { return digits.of(row, digit, keys); };
     Slots<ITEMS> slots =
@@ -104,6 +104,10 @@ class Scatter {
   static WW_DEVICE void prefetch_for(const Job& job, const Pass<Job>& pass, u64 tile, u64 later) {
     if (!is_prefetcher()) return;
     const auto from = job.source(pass.from, pass.extent);
+    if (!job.has_keys_at(pass.from)) {
+      prefetch(Span<const Value>{from.values, pass.extent.len}, later * TILE_ITEMS, TILE_ITEMS);
+      return;
+    }
     prefetch(Span<const Key>{from.keys, pass.extent.len}, later * TILE_ITEMS, TILE_ITEMS);
     if (Job::HAS_VALUES && from.values != nullptr) {
       prefetch(Span<const Value>{from.values, pass.extent.len}, tile * TILE_ITEMS, TILE_ITEMS);
@@ -138,6 +142,23 @@ class Scatter {
     WW_UNROLL
     for (u32 row = 0; row < ITEMS; ++row) {
       items[row] = i32(row * Rank::TEAM_SIZE) < remaining ? own[row * Rank::TEAM_SIZE] : padding;
+    }
+  }
+
+  static WW_DEVICE void load_keys(const Job& job, const Pass<Job>& pass, u64 first, u32 count,
+                                  Key (&keys)[ITEMS]) {
+    const auto from = job.source(pass.from, pass.extent);
+    if (job.has_keys_at(pass.from)) {
+      load(in_global(from.keys) + first, count, job.last_key(), keys);
+    } else if constexpr (Job::LOOKS_UP_KEYS) {
+      Value indices[ITEMS];
+      load(in_global(from.values) + first, count, Value{}, indices);
+      const i32 remaining = i32(count - Rank::first_item());
+      WW_UNROLL
+      for (u32 row = 0; row < ITEMS; ++row) {
+        const bool is_key = i32(row * Rank::TEAM_SIZE) < remaining;
+        keys[row] = is_key ? job.keys.input[indices[row]] : job.last_key();
+      }
     }
   }
 

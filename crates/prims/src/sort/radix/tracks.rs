@@ -30,6 +30,14 @@ pub(super) struct Route<'a> {
     pub(super) drops_keys: bool,
 }
 
+/// Where the keys are after a pass that leaves their values at home.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(in crate::sort) enum HomeKeys {
+    Stored,
+    /// Nowhere: an argsort into 32-bit indices finds them in its input again.
+    LookedUp,
+}
+
 /// A column with its scratch.
 struct Lane<'a> {
     column: Column<'a>,
@@ -58,7 +66,12 @@ impl<'a> Tracks<'a> {
     }
 
     /// Allocates what a sort of `digits` can need.
-    pub(super) fn new(keys: Column<'a>, values: Option<Column<'a>>, digits: u32) -> Result<Self> {
+    pub(super) fn new(
+        keys: Column<'a>,
+        values: Option<Column<'a>>,
+        digits: u32,
+        home_keys: HomeKeys,
+    ) -> Result<Self> {
         let (stream, len) = (keys.model().stream().clone(), keys.model().capacity());
         let scratch = |dtype: DType, is_needed: bool| {
             is_needed.then(|| Buffer::new(&stream, dtype, len, MemoryKind::Device)).transpose()
@@ -68,7 +81,8 @@ impl<'a> Tracks<'a> {
             moved.container_bytes() < values.dtype().container_bytes()
         });
         let goes_away = digits > 1 || matches!(keys, Column::InPlace(_));
-        let keys_lack_home = matches!(keys, Column::Dropped(_)) && digits > 2;
+        let keys_lack_home =
+            matches!(keys, Column::Dropped(_)) && digits > 2 && home_keys == HomeKeys::Stored;
         let keys_fill_indices = keys_lack_home && keys.dtype().container_bytes() == 8;
 
         let keys = Lane {

@@ -13,6 +13,31 @@ fn long(device: &Device, dtype: DType) -> usize {
     (spare_bytes / dtype.container_bytes() as usize).max(most_few_items(device)) + 1
 }
 
+/// More keys than are looked up by their indices.
+fn in_parts(device: &Device, dtype: DType) -> usize {
+    let looked_up_bytes = match device.info().multiprocessors {
+        ..8 => 64 << 10,
+        _ if device.target().max_shared_bytes >= 224 << 10 => 24 << 20,
+        _ => 4 << 20,
+    };
+    looked_up_bytes / dtype.container_bytes() as usize + 1
+}
+
+#[apply(every_device)]
+fn keys_are_looked_up_between_passes(device: Device) {
+    let stream = device.stream().unwrap();
+    for (dtype, pattern) in
+        [(DType::F32, Pattern::Wild), (DType::F32, Pattern::Small), (DType::I64, Pattern::Wild)]
+    {
+        let data = Data::new(dtype, long(&device, dtype), pattern, 8);
+        let wanted = Wanted {
+            device_len: Some(data.len()),
+            ..Wanted::within(&data.order(true), std::slice::from_ref(&(0..data.len())))
+        };
+        check_wanted(&stream, &sort_for(true), NARROW, &data, &wanted);
+    }
+}
+
 #[apply(every_device)]
 fn parts_of_any_length_merge_stably(device: Device) {
     let stream = device.stream().unwrap();
@@ -20,7 +45,7 @@ fn parts_of_any_length_merge_stably(device: Device) {
         for (extra, pattern) in
             [Pattern::Small, Pattern::Wild, Pattern::Numbers].into_iter().enumerate()
         {
-            let data = Data::new(dtype, long(&device, dtype) + extra, pattern, 1);
+            let data = Data::new(dtype, in_parts(&device, dtype) + extra, pattern, 1);
             check(&stream, &sort_for(true), Form::Argsort(DType::I32), &data, &data.order(true));
         }
     }
@@ -29,7 +54,7 @@ fn parts_of_any_length_merge_stably(device: Device) {
 #[apply(every_device)]
 fn parts_are_merged_by_their_bit_range(device: Device) {
     let (stream, mut random) = (device.stream().unwrap(), fastrand::Rng::with_seed(2));
-    let len = long(&device, DType::I32);
+    let len = in_parts(&device, DType::I32);
     let keys: Vec<i32> = (0..len).map(|_| random.i32(..) & !0x07FF_F000).collect();
     let mut wanted: Vec<u32> = (0..len as u32).collect();
     wanted.sort_by_key(|&index| std::cmp::Reverse(keys[index as usize] >> 7));
@@ -43,7 +68,7 @@ fn parts_are_merged_by_their_bit_range(device: Device) {
 fn parts_of_wide_keys_stay_inside_indices_at_any_address(device: Device) {
     let stream = device.stream().unwrap();
     for (extra, first) in [(0, 1), (1, 1), (2, 1), (2, 2)] {
-        let data = Data::new(DType::I64, long(&device, DType::I64) + extra, Pattern::Wild, 3);
+        let data = Data::new(DType::I64, in_parts(&device, DType::I64) + extra, Pattern::Wild, 3);
         let (keys, inside) = (data.upload(&stream), first..first + data.len());
         let mut wanted = vec![u32::MAX; inside.end + 2];
         let mut indices = stream.upload(&wanted).unwrap();
@@ -59,7 +84,7 @@ fn parts_of_wide_keys_stay_inside_indices_at_any_address(device: Device) {
 fn indices_past_a_device_length_are_left(device: Device) {
     let stream = device.stream().unwrap();
     for dtype in [DType::F32, DType::I64] {
-        let data = Data::new(dtype, long(&device, dtype), Pattern::Wild, 4);
+        let data = Data::new(dtype, in_parts(&device, dtype), Pattern::Wild, 4);
         let (order, half) = (data.order(true), data.len() / 2);
         for len in [0, 100, half, half + 1, half + 2, data.len() - 1] {
             let within = Wanted::within(&order, std::slice::from_ref(&(0..len)));

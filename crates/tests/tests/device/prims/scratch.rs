@@ -63,7 +63,7 @@ fn an_argsort_takes_a_tenth_more_than_its_keys_and_indices(
 ) {
     // A device of this size makes a second copy of few keys.
     let stream = private("emu:wave32,multiprocessors=132").stream().unwrap();
-    for len in [(3 << 20) / key.container_bytes() as usize, LEN / 2 + 1] {
+    for len in [(3 << 20) / key.container_bytes() as usize, LEN / 2 + 1, LEN] {
         let (keys, mut indices) = (buffer(&stream, key, len), buffer(&stream, index, len));
         let (offsets, count) = (buffer(&stream, DType::U32, 9), stream.scalar(7u64).unwrap());
         let bound = bytes(&[&keys, &indices]) * 11 / 10;

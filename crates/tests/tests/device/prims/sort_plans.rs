@@ -166,7 +166,7 @@ fn narrow_values_bools_and_long_shapes_on_gpu() {
     check_long_shapes(&chosen(), |bits| bits as u32);
 }
 
-/// Checks both ways into the finish: from scratch with narrow indices, and in place.
+/// Checks each way into the finish: from scratch with wide or narrow indices, and in place.
 fn check_many<K: Element + Ord>(device: &Device, keys: &[K]) {
     let mut wanted: Vec<(K, u64)> = keys.iter().copied().zip(0..).collect();
     wanted.sort_unstable();
@@ -174,6 +174,13 @@ fn check_many<K: Element + Ord>(device: &Device, keys: &[K]) {
 
     let mut keys = device.stream().unwrap().upload(keys).unwrap();
     assert!(prims::argsort(&keys).unwrap().to_vec().unwrap() == wanted_order);
+
+    // With a length on the device, wide keys are looked up however many there are.
+    let len = keys.stream().scalar(keys.capacity() as u64).unwrap();
+    let mut narrow = keys.stream().zeros::<u32>(keys.capacity()).unwrap();
+    Sort::new().argsort_into(keys.as_slice().with_len(&len).unwrap(), &mut narrow).unwrap();
+    assert!(narrow.to_vec().unwrap().into_iter().map(u64::from).eq(wanted_order));
+
     prims::sort(&mut keys).unwrap();
     assert!(keys.to_vec().unwrap() == wanted_keys);
 }

@@ -25,6 +25,8 @@ pub(super) struct Operands {
     values: Buffer<u32>,
     /// Ascending, in runs.
     groups: Buffer<u32>,
+    /// So many bytes that their argsort goes in parts.
+    longs: Buffer<u64>,
     wide: Buffer<u128>,
     floats: Buffer<bf16>,
     /// Of tiny, empty, short and long segments, which leave out some items.
@@ -49,6 +51,7 @@ impl Operands {
             keys: column(stream, |_| random.u32(..LEN as u32 / 2).wrapping_mul(0x9E37_79B9)),
             values: column(stream, |index| index),
             groups: column(stream, |index| index / 7),
+            longs: column(stream, |_| random.u64(..)),
             wide: column(stream, |_| u128::from(random.u8(..)) << 90),
             floats: column(stream, |index| bf16::from_f32((index % 13) as f32 - 6.0)),
             offsets: stream.upload(&[2, 9, 9, 300, LEN as u32 - 5]).unwrap(),
@@ -64,7 +67,8 @@ impl Operands {
         let narrow =
             [&self.keys, &self.values, &self.groups, &self.offsets, &self.first, &self.second];
         let wide = [&self.wide, &self.wide_output];
-        let others = [self.floats.to_bytes(), self.count.as_slice().to_bytes()];
+        let others =
+            [self.longs.to_bytes(), self.floats.to_bytes(), self.count.as_slice().to_bytes()];
         let all = narrow.map(Buffer::to_bytes).into_iter().chain(wide.map(Buffer::to_bytes));
         all.chain(others).collect::<Result<_>>().unwrap()
     }
@@ -95,7 +99,7 @@ pub(super) fn argsort(on: &mut Operands) -> Made {
 }
 
 pub(super) fn argsort_in_parts(on: &mut Operands) -> Made {
-    Sort::new().argsort_into(&on.keys, &mut on.first).map(nothing)
+    Sort::new().argsort_into(&on.longs, &mut on.first).map(nothing)
 }
 
 pub(super) fn few_items_in_place(on: &mut Operands) -> Made {
