@@ -118,7 +118,7 @@ fn few_wide_keys_are_taken_again_between_searches(device: Device) {
     let keys: Vec<i128> = (0..len).map(|_| random.i128(-500..500) << 60).collect();
     let mut wanted: Vec<u64> = (0..len as u64).collect();
     wanted.sort_by_key(|&index| keys[index as usize]);
-    assert!(prims::argsort(&stream.upload(&keys).unwrap()).unwrap().to_vec().unwrap() == wanted);
+    assert!(prims::argsort(stream.upload(&keys).unwrap()).unwrap().to_vec().unwrap() == wanted);
 }
 
 mod smoke {
