@@ -84,7 +84,8 @@ impl Harness {
     }
 
     /// Like [`measure`](Self::measure), for `len` items. It also gives the most bytes of scratch
-    /// that warpwave's call held, at the allocator's rounded sizes.
+    /// that warpwave's call held. That is the size of the allocator's blocks, which can be larger
+    /// ones that earlier work left in its cache.
     pub fn measure_at(
         &mut self,
         algorithm: &dyn Algorithm,
@@ -114,17 +115,25 @@ impl Harness {
             peers.push(PeerTime { name: peer.name().to_owned(), time });
         }
         poison(&mut outputs)?;
-        let allocator = self.stream.device().allocator();
-        // A larger block that an earlier point left in the cache would count as this call's scratch.
-        allocator.trim()?;
-        allocator.reset_peaks();
-        let ours = self.timer.median_of(runs, || algorithm.run(&inputs, &mut outputs))?;
-        let memory = allocator.stats().device;
+        let (ours, scratch_bytes) = with_scratch(&self.stream, || {
+            self.timer.median_of(runs, || algorithm.run(&inputs, &mut outputs))
+        })?;
         check("warpwave", &outputs)?;
 
         let operands = inputs.iter().map(Buffer::as_slice).chain(expected);
         let measured = Measurement { len, bytes: operands.map(bytes).sum(), ours, peers };
-        Ok((measured, memory.peak_in_use - memory.in_use))
+        Ok((measured, scratch_bytes))
+    }
+
+    /// The most bytes of scratch that warpwave's call holds if the allocator's cache is empty.
+    ///
+    /// Time nothing soon after this: the driver wipes freed memory in the background, which takes
+    /// bandwidth.
+    pub fn own_scratch(&self, algorithm: &dyn Algorithm, len: usize) -> Result<u64> {
+        let inputs = algorithm.inputs(&self.stream, len)?;
+        let mut outputs = algorithm.outputs(&inputs)?;
+        self.stream.device().allocator().trim()?;
+        Ok(with_scratch(&self.stream, || algorithm.run(&inputs, &mut outputs))?.1)
     }
 
     fn expected(&self, algorithm: &dyn Algorithm, inputs: &[Buffer]) -> Result<Vec<Buffer>> {
@@ -141,6 +150,15 @@ impl Harness {
     fn len(&self, log_len: u32) -> usize {
         1 << log_len.saturating_sub(self.shrink).max(1)
     }
+}
+
+/// The result of `work`, and the most bytes that it held and then let go.
+fn with_scratch<T>(stream: &Stream, work: impl FnOnce() -> Result<T>) -> Result<(T, u64)> {
+    let allocator = stream.device().allocator();
+    allocator.reset_peaks();
+    let result = work()?;
+    let memory = allocator.stats().device;
+    Ok((result, memory.peak_in_use - memory.in_use))
 }
 
 fn poison(outputs: &mut [Buffer]) -> Result<()> {

@@ -117,7 +117,7 @@ impl Sweep {
 
         let mut harness = Harness::new(&device.stream()?, peers, shrink)?;
         let memory = device.memory_info()?.free;
-        let (mut breaches, mut failures) = (Vec::new(), Vec::new());
+        let (mut points, mut failures) = (Vec::new(), Vec::new());
         for series in &series {
             let name = format!("{:<13} {} {:<13}", series.call.name(), series.width, series.data);
             print!("{name}");
@@ -129,25 +129,35 @@ impl Sweep {
                     continue;
                 }
                 let place = format!("{name} {:>9}", size_name(len));
-                let point = match self.measure(&mut harness, device, series, len) {
-                    Ok(point) => point,
+                match self.measure(&mut harness, device, series, len) {
+                    Ok(point) => {
+                        let mark = if point.cliff().is_some() { '!' } else { ' ' };
+                        print!(" {:>8.2}{mark}", point.ratio().unwrap_or(point.ours_us));
+                        points.push((place, series, point));
+                    }
                     Err(error) => {
                         print!(" {:>8} ", "FAILED");
                         failures.push(format!("{place}: {error:#}"));
-                        continue;
                     }
-                };
-                let broken = point.breaches();
-                let mark = if broken.is_empty() { ' ' } else { '!' };
-                print!(" {:>8.2}{mark}", point.ratio().unwrap_or(point.ours_us));
-                breaches.extend(
-                    (!broken.is_empty()).then(|| format!("{place}: {}", broken.join("; "))),
-                );
-                if let Some(file) = &mut file {
-                    writeln!(file, "{}", serde_json::to_string(&point)?)?;
                 }
             }
             println!();
+        }
+
+        let mut breaches = Vec::new();
+        for (place, series, mut point) in points {
+            if point.excess_scratch().is_some() {
+                match harness.own_scratch(&*series.algorithm, point.items) {
+                    Ok(bytes) => point.scratch_bytes = bytes,
+                    Err(error) => failures.push(format!("{place}: {error:#}")),
+                }
+            }
+            let broken = point.breaches();
+            breaches
+                .extend((!broken.is_empty()).then(|| format!("{place}: {}", broken.join("; "))));
+            if let Some(file) = &mut file {
+                writeln!(file, "{}", serde_json::to_string(&point)?)?;
+            }
         }
         println!("\nAfter {:.1?}, {} points break a rule.", start.elapsed(), breaches.len());
         breaches.iter().for_each(|breach| println!("{breach}"));
@@ -197,7 +207,7 @@ impl Sweep {
             println!("Only each algorithm's first kind of data gets the largest size.");
         }
         let cell = if has_peers { "the peer's time over ours" } else { "our time in us" };
-        println!("A cell is {cell}; ! marks a broken rule, and - a point that is left out.\n");
+        println!("A cell is {cell}; ! marks a cliff, and - a point that is left out.\n");
         print!("{:<29}", "algorithm, key bytes, data");
         sizes.iter().for_each(|&len| print!("{:>9} ", size_name(len)));
         println!();

@@ -31,22 +31,22 @@ impl Point {
 
     /// A sentence for each rule that it breaks.
     pub(super) fn breaches(&self) -> Vec<String> {
-        let mut breaches = Vec::new();
+        self.cliff().into_iter().chain(self.excess_scratch()).collect()
+    }
+
+    pub(super) fn cliff(&self) -> Option<String> {
         let is_deceptive = DECEPTIVE.contains(&self.data.as_str());
         let least = if is_deceptive { LEAST_RATIO_IF_DECEIVED } else { LEAST_RATIO };
-        if let Some((peer, ratio)) = self.peer_us.zip(self.ratio())
-            && ratio < least
-            && self.ours_us > peer + SLACK_US
-        {
-            let ours = self.ours_us;
-            breaches.push(format!("{ours:.1} us against {peer:.1}: {ratio:.2} is below {least}"));
-        }
+        let (ours, peer, ratio) = (self.ours_us, self.peer_us?, self.ratio()?);
+        (ratio < least && ours > peer + SLACK_US)
+            .then(|| format!("{ours:.1} us against {peer:.1}: {ratio:.2} is below {least}"))
+    }
+
+    pub(super) fn excess_scratch(&self) -> Option<String> {
         let input = self.items as u64 * u64::from(self.algorithm.input_bytes(self.width));
         let bound = FIXED_SCRATCH_BYTES + input * self.algorithm.scratch_percent() / 100;
-        if self.scratch_bytes > bound {
-            breaches.push(format!("{} bytes of scratch are above {bound}", self.scratch_bytes));
-        }
-        breaches
+        (self.scratch_bytes > bound)
+            .then(|| format!("{} bytes of scratch are above {bound}", self.scratch_bytes))
     }
 }
 
