@@ -35,6 +35,19 @@ pub(crate) fn starts_early(len: usize) -> bool {
     len <= 1 << 21
 }
 
+/// Whether the finish, of `blocks`, does so too. Blocks that start early crowd onto the
+/// multiprocessors that the passes leave idle, even if a later start would give each its own.
+pub(crate) fn finish_starts_early(
+    device: &DeviceInfo,
+    len: usize,
+    pass: Shape,
+    blocks: usize,
+) -> bool {
+    let all = device.multiprocessors as usize;
+    let would_crowd = all.saturating_sub(pass.tiles(len)) < blocks && blocks <= all;
+    starts_early(len) && !would_crowd
+}
+
 /// The most bytes of keys that an argsort reads by their indices, as they stay in the cache.
 pub(crate) fn most_looked_up_bytes(device: &DeviceInfo) -> usize {
     match (device.multiprocessors, is_large(&device.target)) {

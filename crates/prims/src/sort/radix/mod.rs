@@ -187,13 +187,16 @@ impl Steps {
             kernels::spec("sort/radix/count.cu", count_name.arg(copies), count),
             kernels::spec("sort/radix/passes.cu", pass_name, pass),
         ];
+        if tuning::starts_early(len) {
+            specs = specs.into_iter().map(KernelSpec::starts_early).collect();
+        }
         let can_finish = digits_in(bits) >= LEAST_DIGITS_TO_FINISH;
         if can_finish {
             let name = Template::new("ww::FinishBuckets").arg(job).arg(finish.items).arg(bins);
-            specs.push(kernels::spec("sort/radix/finish.cu", name, finish));
-        }
-        if tuning::starts_early(len) {
-            specs = specs.into_iter().map(KernelSpec::starts_early).collect();
+            let spec = kernels::spec("sort/radix/finish.cu", name, finish);
+            let blocks = len.div_ceil(stretch_len as usize);
+            let is_early = tuning::finish_starts_early(device, len, pass, blocks);
+            specs.push(if is_early { spec.starts_early() } else { spec });
         }
         let work = [
             count_work(count, len),
