@@ -60,6 +60,8 @@ pub(crate) struct Load {
     pub(crate) has_one_round: bool,
     /// The length of the only segment, if that is all there is.
     pub(crate) lone_len: Option<usize>,
+    /// No segment is longer.
+    pub(crate) longest_len: usize,
     /// Of the segments, which all have it if they `are_rows`.
     pub(crate) mean_len: usize,
     pub(crate) are_rows: bool,
@@ -79,6 +81,8 @@ pub(crate) struct Tuning {
     pub(crate) pass_rounds: u32,
     /// Up to this many segments get a block each.
     pub(crate) most_few_segments: usize,
+    /// They get a block for each tile that they might have, if that makes no more than this.
+    pub(crate) most_spread_blocks: usize,
 }
 
 impl Tuning {
@@ -90,8 +94,10 @@ impl Tuning {
 }
 
 pub(crate) fn tuning(device: &DeviceInfo, load: Load) -> Tuning {
-    let most_few_segments = 4 * device.multiprocessors as usize;
-    Tuning { most_few_segments, ..shapes(&device.target, load) }
+    let multiprocessors = device.multiprocessors as usize;
+    let shapes = shapes(&device.target, load);
+    let most_spread_blocks = shapes.tile.resident_blocks as usize * multiprocessors;
+    Tuning { most_few_segments: 4 * multiprocessors, most_spread_blocks, ..shapes }
 }
 
 fn shapes(target: &Target, load: Load) -> Tuning {
@@ -117,11 +123,12 @@ fn shapes(target: &Target, load: Load) -> Tuning {
         |&items: &u32| items <= most_items && items * held_bytes <= 204 && items * key_bytes <= 136;
     let items = [33, 17, 9, 5, 3].into_iter().find(fits).unwrap_or(1);
     // Other segments than rows may be longer than their mean.
-    let least_stretched = threads * FEW_ITEMS / if load.are_rows { 1 } else { 2 } + 1;
-    let just_over = least_stretched as usize..=(threads * STRETCHED_ITEMS) as usize;
+    let (usual, stretched) = ((threads * FEW_ITEMS) as usize, (threads * STRETCHED_ITEMS) as usize);
+    let least_mean = usual / if load.are_rows { 1 } else { 2 } + 1;
+    let is_just_over = (least_mean..=stretched).contains(&load.mean_len)
+        || (usual + 1..=stretched).contains(&load.longest_len);
     let is_narrow = has_bins && key_bytes <= 4 && value_bytes <= 8;
-    let stretches =
-        (is_few || load.has_one_round) && is_narrow && just_over.contains(&load.mean_len);
+    let stretches = (is_few || load.has_one_round) && is_narrow && is_just_over;
     let items = if stretches { STRETCHED_ITEMS } else { items };
     let tile = Shape::new(threads, items, 2);
 
@@ -142,7 +149,7 @@ fn shapes(target: &Target, load: Load) -> Tuning {
         9..=16 => Shape::new(128, 2, 8),
         _ => Shape::new(128, 1, 4),
     };
-    Tuning { tiny, tile, pass, piece_len, pass_rounds, most_few_segments: 0 }
+    Tuning { tiny, tile, pass, piece_len, pass_rounds, most_few_segments: 0, most_spread_blocks: 0 }
 }
 
 /// The tile of numbers, with any values that they bring.
@@ -155,6 +162,7 @@ pub(super) fn tile(target: &Target, key_bytes: u32, value_bytes: u32, is_few: bo
         is_few,
         has_one_round: false,
         lone_len: None,
+        longest_len: 0,
         mean_len: 0,
         are_rows: true,
     };

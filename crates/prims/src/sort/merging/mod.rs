@@ -91,6 +91,7 @@ pub(super) unsafe fn run(
         has_one_round: (2..=2 * stream.device().info().multiprocessors as usize)
             .contains(&segments.capacity(len)),
         lone_len: (segments.are_rows() && segments.capacity(len) == 1).then_some(len),
+        longest_len: segments.longest(len),
         mean_len: len / segments.capacity(len).max(1),
         are_rows: segments.are_rows(),
     };
@@ -177,7 +178,9 @@ pub(super) unsafe fn run(
             classify.launch(stream, work, ClassifyParams { plan: plan.param() })?;
         }
         sort(&sort_tiles, &mut plan, 0, sizes.work(tile, sizes.short_tiles, BLIND_ROUNDS))?;
-        sort(&sort_tiles, &mut plan, 1, sizes.work(tile, sizes.long_tiles, 1))?;
+        if sizes.spread == 0 {
+            sort(&sort_tiles, &mut plan, 1, sizes.work(tile, sizes.long_tiles, 1))?;
+        }
 
         let Some(merge) = merge else { return Ok(()) };
         let rounds = if load.is_few { BLIND_ROUNDS } else { 1 };

@@ -21,6 +21,7 @@ kernel_params! {
         most_segments: usize,
         pass_rounds: u32,
         has_few_segments: u32,
+        spread: u32,
         counts: SliceMut<'a, u64>,
         short_list: SliceMut<'a, u64>,
         long_list: SliceMut<'a, u64>,
@@ -41,6 +42,8 @@ pub(super) struct Sizes {
     pub(super) segments: usize,
     /// They are not rows, and so few that each gets a block.
     pub(super) are_few: bool,
+    /// Unless it is 0, each of few segments gets 2^this blocks, which take the long ones too.
+    pub(super) spread: u32,
     pub(super) has_tiny: bool,
     /// The merge levels of a whole tile.
     pub(super) levels: u32,
@@ -68,6 +71,8 @@ impl Sizes {
         let pass_rounds =
             if are_rows && passes > 0 { rounds.div_ceil(passes) } else { tuning.pass_rounds };
         let are_few = !are_rows && longest > TINY_ITEMS && count <= tuning.most_few_segments;
+        let can_spread = are_few && count <= tuning.most_spread_blocks.unbounded_shr(rounds);
+        let spread = if can_spread { rounds } else { 0 };
         let (short_entries, short_tiles, long_tiles) = match (are_rows, passes) {
             _ if longest <= TINY_ITEMS => (0, 0, 0),
             (true, 0) => {
@@ -84,7 +89,7 @@ impl Sizes {
                 let long_tiles = if passes == 0 { 0 } else { whole_tiles + whole_tiles.min(count) };
                 // One more block lists the long ones among few segments.
                 if are_few {
-                    (0, count + 1, long_tiles)
+                    (0, (count << spread) + 1, long_tiles)
                 } else {
                     (rooms.sum(), short_tiles, long_tiles)
                 }
@@ -94,6 +99,7 @@ impl Sizes {
             are_rows,
             segments: count,
             are_few,
+            spread,
             has_tiny: !(are_rows || are_few) || longest <= TINY_ITEMS,
             levels,
             short_entries,
@@ -122,6 +128,7 @@ pub(super) struct Plan<'a> {
     segments: SegmentsParam<'a>,
     pass_rounds: u32,
     has_few_segments: bool,
+    spread: u32,
     counts: Buffer<u64>,
     short_list: ShortList<'a>,
     long_list: Buffer<u64>,
@@ -164,6 +171,7 @@ impl<'a> Plan<'a> {
             segments,
             pass_rounds: sizes.pass_rounds,
             has_few_segments: sizes.are_few,
+            spread: sizes.spread,
             short_list,
             long_list: stream.alloc(long_tiles * TILE_WORDS)?,
             counts: if sizes.are_few { stream.alloc(counts) } else { stream.zeros(counts) }?,
@@ -177,6 +185,7 @@ impl<'a> Plan<'a> {
             most_segments: self.segments.capacity(self.items.capacity()),
             pass_rounds: self.pass_rounds,
             has_few_segments: self.has_few_segments.into(),
+            spread: self.spread,
             counts: self.counts.as_slice_mut(),
             short_list: match &mut self.short_list {
                 ShortList::Own(list) => list.as_slice_mut(),

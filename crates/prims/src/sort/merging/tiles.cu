@@ -48,6 +48,9 @@ struct SortTiles {
   static constexpr bool HAS_DIGITS = HAS_BINS && sizeof(Key) <= 2 && sizeof(Value) <= 8;
   static constexpr u32 LEAST_DIGIT_LEVELS = 7;
 
+  // Stands for the levels of a turn that has no work.
+  static constexpr u32 SKIPPED = Plan::CLASSES;
+
   using Params = FirstSortParams<Plan, Key, Value>;
 
   struct Shared {
@@ -79,10 +82,7 @@ struct SortTiles {
       if (thread_index() == 0) shared.turns = plan.long_tile_count();
     } else if (plan.has_few_segments) {
       if (block_index() + 1 == block_count() && plan.long_room() > 0) plan.list_few();
-      if (thread_index() == 0) {
-        shared.turns = plan.segments.count(plan.items.size());
-        shared.skipped = shared.passes = 0;
-      }
+      if (thread_index() == 0) shared.turns = plan.segments.count(plan.items.size()) << plan.spread;
     } else if (wave_index() == 0) {
       share_out_classes(plan, shared);
     }
@@ -92,10 +92,10 @@ struct SortTiles {
     for (u64 turn = block_index(); turn < shared.turns;) {
       const bool asks = params.takes_long && thread_index() == 0;
       const u64 next_turn = asks ? plan.next_turn(0, turn) : 0;
-      const Range items = params.takes_long       ? find_tile(plan, shared, turn)
-                          : plan.has_few_segments ? take_segment(plan, turn, levels)
+      const Range items = params.takes_long       ? enter_tile(plan, shared, plan.long_tile(turn))
+                          : plan.has_few_segments ? take_segment(plan, shared, turn, levels)
                                                   : find_segment(plan, shared, turn, levels);
-      if (levels == Plan::CLASSES) {  // A long one among few segments.
+      if (levels == SKIPPED) {
         turn += block_count();
         continue;
       }
@@ -123,8 +123,8 @@ struct SortTiles {
     shared.skipped = shared.passes = 0;
   }
 
-  static WW_DEVICE Range find_tile(const Plan& plan, Shared& shared, u64 turn) {
-    const auto [segment, index] = plan.long_tile(turn);
+  static WW_DEVICE Range enter_tile(const Plan& plan, Shared& shared, LongTile tile) {
+    const auto [segment, index] = tile;
     if (thread_index() == 0) {
       shared.skipped = index * TILE_ITEMS;
       shared.passes = plan.passes_of(segment.size());
@@ -143,13 +143,17 @@ struct SortTiles {
     return index < count ? plan.short_segment(list_start, index) : Range{};
   }
 
-  // Sets `levels` to the class of segment number `turn`, and gives that to the first group.
-  static WW_DEVICE Range take_segment(const Plan& plan, u64 turn, u32& levels) {
-    const Range segment = plan.segments.range(turn, plan.items.size());
+  // Gives the first group this turn's tile of one of few segments, and sets `levels` to its class.
+  static WW_DEVICE Range take_segment(const Plan& plan, Shared& shared, u64 turn, u32& levels) {
+    const u64 number = turn >> plan.spread;
+    const Range segment = plan.segments.range(number, plan.items.size());
     // The last turn's groups may have been smaller, and not waited for each other.
     block_barrier();
-    levels = min(Plan::class_of(segment.size()), Plan::CLASSES);
-    return thread_index() >> levels == 0 ? segment : Range{};
+    const Range tile = enter_tile(plan, shared, {segment, turn - (number << plan.spread)});
+    block_barrier();
+    const bool has_own_launch = plan.spread == 0 && segment.size() > TILE_ITEMS;
+    levels = has_own_launch || tile.size() == 0 ? SKIPPED : Plan::class_of(tile.size());
+    return thread_index() >> levels == 0 ? tile : Range{};
   }
 
   // All loads are in flight before the first store needs one.

@@ -76,6 +76,18 @@ fn any_mix_of_lengths_sorts_like_the_reference(device: Device) {
     });
 }
 
+/// Each gets a block for every tile that it might have, and a last tile can be nearly empty.
+#[apply(every_device)]
+fn every_form_sorts_one_or_two_segments(device: Device) {
+    let (stream, tile) = (device.stream().unwrap(), pair_tile(&device));
+    for form in FORMS {
+        check_lens(&stream, form, DType::F32, &[40, 2 * tile + 9], Pattern::Small);
+    }
+    for lens in [[tile + 700].as_slice(), &[tile, 100], &[0, tile * 3 / 2]] {
+        check_lens(&stream, Form::Argsort(DType::U32), DType::F32, lens, Pattern::Wild);
+    }
+}
+
 /// They get a tile of another length, even if their items are not few.
 #[apply(every_device)]
 fn as_many_segments_as_the_device_sorts_at_once(device: Device) {
