@@ -3,7 +3,7 @@
 use std::io::ErrorKind;
 use std::process::Command;
 use std::time::Duration;
-use std::{env, fs};
+use std::{env, fs, thread};
 
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
@@ -12,6 +12,9 @@ use warpwave::Device;
 
 use crate::timer::{TIMED_RUNS, WARM_UP_RUNS};
 use crate::{PeerTime, Timer};
+
+/// The driver wipes an ended process's memory in the background, which would slow what is timed next.
+const WIPE_TIME: Duration = Duration::from_millis(500);
 
 /// How a script reports a peer's time.
 #[derive(Deserialize)]
@@ -53,6 +56,7 @@ pub(crate) fn measure<T: DeserializeOwned>(
         output => output.context("cannot run Python")?,
     };
     ensure!(output.status.success(), "{subject}: {}", String::from_utf8_lossy(&output.stderr));
+    thread::sleep(WIPE_TIME);
 
     // Packages print greetings of their own before it.
     let text = String::from_utf8_lossy(&output.stdout);

@@ -117,7 +117,17 @@ impl Sweep {
 
         let mut harness = Harness::new(&device.stream()?, peers, shrink)?;
         let memory = device.memory_info()?.free;
-        let (mut points, mut failures) = (Vec::new(), Vec::new());
+        let (mut breaches, mut doubtful, mut failures) = (Vec::new(), Vec::new(), Vec::new());
+        let mut record = |place: &str, point: &Point| -> Result<()> {
+            let broken = point.breaches();
+            if !broken.is_empty() {
+                breaches.push(format!("{place}: {}", broken.join("; ")));
+            }
+            if let Some(file) = &mut file {
+                writeln!(file, "{}", serde_json::to_string(point)?)?;
+            }
+            Ok(())
+        };
         for series in &series {
             let name = format!("{:<13} {} {:<13}", series.call.name(), series.width, series.data);
             print!("{name}");
@@ -133,7 +143,11 @@ impl Sweep {
                     Ok(point) => {
                         let mark = if point.cliff().is_some() { '!' } else { ' ' };
                         print!(" {:>8.2}{mark}", point.ratio().unwrap_or(point.ours_us));
-                        points.push((place, series, point));
+                        if point.excess_scratch().is_some() {
+                            doubtful.push((place, series, point));
+                        } else {
+                            record(&place, &point)?;
+                        }
                     }
                     Err(error) => {
                         print!(" {:>8} ", "FAILED");
@@ -144,20 +158,13 @@ impl Sweep {
             println!();
         }
 
-        let mut breaches = Vec::new();
-        for (place, series, mut point) in points {
-            if point.excess_scratch().is_some() {
-                match harness.own_scratch(&*series.algorithm, point.items) {
-                    Ok(bytes) => point.scratch_bytes = bytes,
-                    Err(error) => failures.push(format!("{place}: {error:#}")),
-                }
+        // Their scratch may have been a larger block from the cache.
+        for (place, series, mut point) in doubtful {
+            match harness.own_scratch(&*series.algorithm, point.items) {
+                Ok(bytes) => point.scratch_bytes = bytes,
+                Err(error) => failures.push(format!("{place}: {error:#}")),
             }
-            let broken = point.breaches();
-            breaches
-                .extend((!broken.is_empty()).then(|| format!("{place}: {}", broken.join("; "))));
-            if let Some(file) = &mut file {
-                writeln!(file, "{}", serde_json::to_string(&point)?)?;
-            }
+            record(&place, &point)?;
         }
         println!("\nAfter {:.1?}, {} points break a rule.", start.elapsed(), breaches.len());
         breaches.iter().for_each(|breach| println!("{breach}"));

@@ -20,6 +20,7 @@ pub(super) struct Point {
     pub(super) runs: usize,
     pub(super) ours_us: f64,
     pub(super) peer_us: Option<f64>,
+    /// The call needs no more. It is exact only if it is above the bound.
     pub(super) scratch_bytes: u64,
     pub(super) device: String,
 }
