@@ -45,7 +45,7 @@ fn sort(keys: &Buffer) -> Result<()> {
     let offsets = like(keys, DType::U32)?;
     sorts.push(Sort::new().descending().segments(prims::Segments::offsets(&offsets)));
     let mut sorted = like(keys, keys.dtype())?;
-    // So many keys are looked up by their indices.
+    // This many keys are looked up by their indices.
     let some = keys.slice(..keys.capacity().min(1 << 20))?;
     Sort::new().argsort_into(some, keys.stream().alloc::<u32>(some.capacity())?.erase())?;
     if keys.dtype() == DType::U32 {

@@ -30,7 +30,7 @@ pub(crate) fn pass(target: &Target, key: DType, value_bytes: u32, len: usize) ->
     }
 }
 
-/// Whether each launch starts while the one before it ends.
+/// Whether the count and the passes start while the launch before them ends.
 pub(crate) fn starts_early(len: usize) -> bool {
     len <= 1 << 21
 }
@@ -48,7 +48,7 @@ pub(crate) fn finish_starts_early(
     starts_early(len) && !would_crowd
 }
 
-/// The most bytes of keys that an argsort reads by their indices, as they stay in the cache.
+/// Up to this many bytes of keys stay in the cache, so an argsort prefers to look them up.
 pub(crate) fn most_looked_up_bytes(device: &DeviceInfo) -> usize {
     match (device.multiprocessors, is_large(&device.target)) {
         (..8, _) => 64 << 10,

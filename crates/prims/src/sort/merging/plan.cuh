@@ -4,8 +4,8 @@
 // merge levels that it needs in a block, where it gets 2^class threads. A long segment is cut into
 // tiles, and each pass then merges groups of runs. Rows are all alike; other segments that are not
 // tiny are first listed by `ClassifySegments`. If there are few, each that is not long simply gets
-// a block, which saves three launches. Still fewer each get as many blocks as the longest can have
-// tiles, which saves one more.
+// a block, which saves three launches. If there are very few, each gets a block for every tile that
+// it might have, which saves one more.
 #pragma once
 #include "prims/segments/segments.cuh"
 
@@ -54,7 +54,7 @@ struct SortPlan {
   u64 most_segments;
   u32 pass_rounds;  // A pass merges 2^pass_rounds runs into one.
   u32 has_few_segments;
-  u32 spread;  // Each of few segments gets 2^spread blocks. If it is 0, they skip the long ones.
+  u32 spread;  // Each of few segments gets 2^spread blocks. With 0, long ones get a later launch.
   // All three are absent for rows. The short list may be gone once the short segments are sorted.
   Span<u64> counts;
   Span<u64> short_list;  // Class after class. An entry is a begin above a size.
@@ -218,7 +218,7 @@ template <class Plan, class Key, class Value>
 struct FirstSortParams {
   Plan plan;
   Packed less;
-  u32 takes_long;  // `SortTiles` sorts the tiles of the long segments, or else the short segments.
+  u32 takes_long;  // `SortTiles` sorts the listed tiles of long segments, or else all the rest.
   Span<const Key> keys_in;
   Span<const Value> values_in;
   Lodging<Key> keys;

@@ -49,7 +49,7 @@ pub(super) struct Sizes {
     pub(super) levels: u32,
     /// The entries of all classes of short segments.
     short_entries: usize,
-    /// The tiles that short segments share.
+    /// The tiles that short segments share, or the blocks that few segments get.
     pub(super) short_tiles: usize,
     /// The tiles of long segments.
     pub(super) long_tiles: usize,

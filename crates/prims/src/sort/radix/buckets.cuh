@@ -12,7 +12,9 @@ class Buckets {
   WW_DEVICE Buckets(const Job& job, Place place, DigitSet top)
       : job_(job),
         keys_(in_global(job.source(place, job.all()).keys)),
-        low_bits_((Key(1) << job.shift_of(top.lowest())) - 1) {}
+        low_bits_((Key(1) << job.shift_of(top.lowest())) - 1) {
+    expect(job.has_keys_at(place), "the buckets lie where no keys are stored");
+  }
 
   // The bits in which the keys of a bucket can differ.
   WW_DEVICE Key low_bits() const { return low_bits_; }

@@ -88,6 +88,16 @@ fn every_form_sorts_one_or_two_segments(device: Device) {
     }
 }
 
+/// A longer tile spares them a pass.
+#[apply(every_device)]
+fn segments_whose_total_is_just_over_a_tile(device: Device) {
+    let stream = device.stream().unwrap();
+    let tile = tile_lens(&device, "few sort", DType::F32, Some(DType::U32))[0];
+    for lens in [vec![tile / 10 + 10; 10], vec![3, tile + 90, 7]] {
+        check_lens(&stream, Form::Pairs(DType::U32), DType::F32, &lens, Pattern::Wild);
+    }
+}
+
 /// They get a tile of another length, even if their items are not few.
 #[apply(every_device)]
 fn as_many_segments_as_the_device_sorts_at_once(device: Device) {

@@ -63,6 +63,21 @@ fn for_hostile_segments(device: &Device, call: impl Fn(&Case<'_>) -> Result<()>)
     }
 }
 
+/// Their tiles are sorted before it is known that the list of them overflows.
+#[apply(every_device)]
+fn very_few_long_ones_that_overlap_in_a_sort(device: Device) {
+    let stream = device.stream().unwrap();
+    let len = tile_lens(&device, "few sort", DType::U32, Some(DType::U32))[0] * 3 / 2;
+    let rig = Rig::new(&stream, "four times all items");
+    let (begins, ends) = (rig.of(&[0u32; 4]), rig.of(&[len as u32; 4]));
+    let sort = Sort::new().segments(Segments::ranges(&begins, &ends));
+    let outcome = rig.run(|_| {
+        sort.run_in_place(rig.noise::<u32>(len))?;
+        sort.argsort_into(rig.noise::<u32>(len), rig.noise::<u32>(len))
+    });
+    assert_eq!(outcome, Outcome::Reported);
+}
+
 #[apply(every_device)]
 fn in_a_sort(device: Device) {
     for_hostile_segments(&device, |&Case { rig, len, segments, .. }| {
