@@ -1,5 +1,6 @@
 """The tests run on the device that WARPWAVE_TEST_DEVICE names, by default the emulator."""
 
+import gc
 import os
 
 import pytest
@@ -19,4 +20,9 @@ def pytest_runtest_setup(item):
         torch.cuda.set_device(support.DEVICE)
     elif item.get_closest_marker("gpu"):
         pytest.skip("needs a GPU, named by WARPWAVE_TEST_DEVICE")
+    if item.get_closest_marker("gpu"):
+        # It may capture a graph. That is ruined if an earlier test's garbage is collected meanwhile
+        # and holds a graph or a kernel, which JAX and PyTorch then destroy.
+        while gc.collect():
+            pass
     torch.manual_seed(1)

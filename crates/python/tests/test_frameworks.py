@@ -160,9 +160,6 @@ def test_jax_arrays_outlive_the_work_on_them():
         values = ww.sort(jax.numpy.arange(size, 0, -1, dtype="float32") + step).values
         ends.append(late_ends(values))
         del values
-    # JAX unloads a collected function, which would ruin a later test's capture.
-    del late_ends
-    gc.collect()
     assert [end.tolist() for end in ends] == [[1 + step, size + step] for step in range(12)]
     ww.empty_cache()
 
