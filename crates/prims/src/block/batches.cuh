@@ -30,7 +30,8 @@ class Batches {
   template <class HasResult>
   WW_DEVICE Batches(u64 len, Batching batching, HasResult has_result) : len_(len) {
     const u32 all = u32(min(div_ceil(len, BLOCK_WAVES * Batch::ITEMS), 1u << 31));
-    u32 batches = min(max(div_ceil(all, batching.spread), 1), batching.most_batches);
+    const u32 share = max(div_ceil(all, batching.spread), 1);
+    u32 batches = min(share, batching.most_batches);
     if (batches * BATCH_LEN > ROOM) {
       // One from each equal part of the input, at a place that no period lines up with.
       const u64 part = len / WAVE_SIZE;
@@ -39,6 +40,9 @@ class Batches {
       const u64 index = lane_index() * part + 1 + (hash ^ hash >> 13) % u32(min(part - 1, ~0u));
       const u32 hits = popcount(ballot(has_result(index)));
       batches = min(batches, 1 + (ROOM - BATCH_LEN) * (WAVE_SIZE + 1) / (BATCH_LEN * (hits + 1)));
+      // Rounds of equal length spare a last one that leaves much of the device idle.
+      const u32 rounds = div_ceil(share, batches);
+      batches = max(div_ceil(share, rounds), ROOM / BATCH_LEN);
     }
     wave_items_ = batches * Batch::ITEMS;
   }

@@ -114,15 +114,19 @@ fn the_tiles_of_longer_inputs_have_more_batches() {
 #[test]
 fn float_sums_have_the_same_bits_under_any_capacity() {
     let stream = shared("emu:wave32,seed=6,multiprocessors=1").stream().unwrap();
-    let keys = stream.zeros::<u32>(40_000).unwrap();
-    let values: Vec<_> = (1..=40_000).map(|at| 1.0 / at as f32).collect();
-    let (values, len) = (stream.upload(&values).unwrap(), stream.scalar(9000u64).unwrap());
+    let keys: Vec<u32> = (0..400_000).map(|at| at / 7000).collect();
+    let values: Vec<_> = (1..=400_000).map(|at| (at as f32).sin()).collect();
+    let (keys, values) = (stream.upload(&keys).unwrap(), stream.upload(&values).unwrap());
     let sum =
         |keys, values| prims::reduce_by_key(keys, values, op::Sum).unwrap().1.to_vec().unwrap();
-    assert_eq!(
-        sum(keys.as_slice().with_len(&len).unwrap(), values.as_slice()),
-        sum(keys.slice(..9000).unwrap(), values.slice(..9000).unwrap())
-    );
+    // In one round of tiles, and in two.
+    let lens = [9000, 130_000].map(|len| (len, stream.scalar(len as u64).unwrap()));
+    for (len, on_device) in &lens {
+        assert_eq!(
+            sum(keys.as_slice().with_len(on_device).unwrap(), values.as_slice()),
+            sum(keys.slice(..*len).unwrap(), values.slice(..*len).unwrap())
+        );
+    }
 }
 
 #[apply(every_device)]
