@@ -2,7 +2,7 @@
 
 use gpu_core::DeviceInfo;
 
-use super::{SHORT_SCAN, Shape, is_large};
+use super::{MIDDLE_SCAN, SHORT_SCAN, Shape, is_large};
 
 /// Its items are words.
 pub(crate) const CLEAR_STATES: Shape = Shape::new(256, 4, 4);
@@ -32,8 +32,13 @@ pub(crate) fn scan(
     let widest = item_bytes.max(result_bytes);
     if is_word(item_bytes) && is_word(result_bytes) {
         let plain = super::scan(&device.target, widest);
-        if is_large(&device.target) && plain.tiles(len) <= device.multiprocessors as usize / 2 {
+        let (is_large, multiprocessors) =
+            (is_large(&device.target), device.multiprocessors as usize);
+        if is_large && plain.tiles(len) <= multiprocessors / 2 {
             return Shape { resident_blocks: if is_plain { 4 } else { 2 }, ..SHORT_SCAN };
+        }
+        if is_large && is_plain && widest == 4 && MIDDLE_SCAN.tiles(len) <= 8 * multiprocessors {
+            return MIDDLE_SCAN;
         }
         return if is_plain { plain } else { Shape { items: plain.items / 2, ..plain } };
     }

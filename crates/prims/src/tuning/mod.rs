@@ -62,6 +62,9 @@ pub(crate) fn reduce(item_bytes: u32) -> Shape {
 /// For an input that would leave the device idle in the tiles of [`scan`].
 const SHORT_SCAN: Shape = Shape::new(256, 16, 4);
 
+/// For an input of 4-byte items that would fill the device unevenly in the tiles of [`scan`].
+const MIDDLE_SCAN: Shape = Shape::new(256, 32, 4);
+
 pub(crate) fn scan(target: &Target, item_bytes: u32) -> Shape {
     match (is_large(target), item_bytes) {
         (true, 8) => Shape::new(256, 32, 2),
@@ -87,10 +90,11 @@ pub(crate) const MERGE_PARTITION: Shape = Shape::new(128, 1, 1);
 
 /// The tile lengths of all kernels for items and values of these sizes, for tests of their edges.
 #[doc(hidden)]
-pub fn tile_lens(target: &Target, item_bytes: u32, value_bytes: u32) -> [(&'static str, u32); 12] {
+pub fn tile_lens(target: &Target, item_bytes: u32, value_bytes: u32) -> [(&'static str, u32); 13] {
     [
         ("reduce", reduce(item_bytes)),
         ("scan", SHORT_SCAN),
+        ("scan", MIDDLE_SCAN),
         ("scan", scan(target, item_bytes)),
         ("select", compact::of_items(target, item_bytes, value_bytes).block()),
         ("by key", compact::reduce_by_key(target, item_bytes, value_bytes).block()),

@@ -31,6 +31,21 @@ fn every_type_and_operator_around_tile_edges(device: Device) {
     }
 }
 
+/// Longer tiles are used only once there are several for each multiprocessor.
+#[apply(every_device)]
+fn longer_tiles_end_whole_or_cut(device: Device) {
+    let stream = device.stream().unwrap();
+    let tiles = 5 * device.info().multiprocessors as usize;
+    for dtype in [DType::U32, DType::F32] {
+        let pattern = fold::exact_pattern(dtype, op::Sum, Pattern::Wild);
+        for tile in tile_lens(&device, "scan", dtype, None) {
+            for (len, is_exclusive) in [(tiles * tile, true), (tiles * tile + 1, false)] {
+                check(&stream, &Data::new(dtype, len, pattern, 2), op::Sum, is_exclusive, None);
+            }
+        }
+    }
+}
+
 #[apply(every_device)]
 fn any_data_scans_in_place_from_an_initial_value(device: Device) {
     let stream = device.stream().unwrap();
