@@ -42,12 +42,13 @@ pub(crate) fn stagger_pauses(key_bytes: u32, value_bytes: u32) -> u32 {
     }
 }
 
-/// Whether the count and the passes start while the launch before them ends.
-pub(crate) fn starts_early(len: usize) -> bool {
-    len <= 1 << 21
+/// Whether the count and the passes start while the launch before them ends. That saves a few
+/// microseconds, but loses more if a long input takes several passes.
+pub(crate) fn starts_early(key_bytes: u32, len: usize) -> bool {
+    len <= if key_bytes == 1 { 1 << 24 } else { 1 << 21 }
 }
 
-/// Whether the finish, of `blocks`, does so too. Blocks that start early crowd onto the
+/// Whether the finish, of `blocks`, then does so too. Blocks that start early crowd onto the
 /// multiprocessors that the passes leave idle, even if a later start would give each its own.
 pub(crate) fn finish_starts_early(
     device: &DeviceInfo,
@@ -57,7 +58,7 @@ pub(crate) fn finish_starts_early(
 ) -> bool {
     let all = device.multiprocessors as usize;
     let would_crowd = all.saturating_sub(pass.tiles(len)) < blocks && blocks <= all;
-    starts_early(len) && !would_crowd
+    !would_crowd
 }
 
 /// Up to this many bytes of keys stay in the cache, so an argsort prefers to look them up.

@@ -135,11 +135,8 @@ impl Sorter {
         let kernels = unsafe { stream.device().kernels(&steps.specs) }?;
         let stretches = len.div_ceil(steps.stretch_len as usize);
         let words = (digits_in(bits) as usize + steps.tiles) * DIGITS + CONTROL_WORDS + stretches;
-        let scratch = if tuning::starts_early(len) {
-            clear::zeros(stream, words)
-        } else {
-            stream.zeros(words)
-        }?;
+        let scratch =
+            if steps.starts_early { clear::zeros(stream, words) } else { stream.zeros(words) }?;
         Ok(Self { steps, kernels, order, bits: bits.clone(), scratch })
     }
 
@@ -193,6 +190,7 @@ struct Steps {
     tiles: usize,
     bucket_room: u32,
     stretch_len: u32,
+    starts_early: bool,
 }
 
 impl Steps {
@@ -225,7 +223,8 @@ impl Steps {
             kernels::spec("sort/radix/count.cu", count_name.arg(copies), count),
             kernels::spec("sort/radix/passes.cu", pass_name, pass),
         ];
-        if tuning::starts_early(len) {
+        let starts_early = tuning::starts_early(key_bytes, len);
+        if starts_early {
             specs = specs.into_iter().map(KernelSpec::starts_early).collect();
         }
         let can_finish = digits_in(bits) >= LEAST_DIGITS_TO_FINISH;
@@ -233,7 +232,7 @@ impl Steps {
             let name = Template::new("ww::FinishBuckets").arg(job).arg(finish.items).arg(bins);
             let spec = kernels::spec("sort/radix/finish.cu", name, finish);
             let blocks = len.div_ceil(stretch_len as usize);
-            let is_early = tuning::finish_starts_early(device, len, pass, blocks);
+            let is_early = starts_early && tuning::finish_starts_early(device, len, pass, blocks);
             specs.push(if is_early { spec.starts_early() } else { spec });
         }
         let work = [
@@ -242,7 +241,7 @@ impl Steps {
             Work::items(len as u64, stretch_len),
         ];
         let bucket_room = if can_finish { finish.tile_len() } else { 0 };
-        Self { specs, work, tiles: pass.tiles(len), bucket_room, stretch_len }
+        Self { specs, work, tiles: pass.tiles(len), bucket_room, stretch_len, starts_early }
     }
 }
 
