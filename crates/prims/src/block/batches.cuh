@@ -26,7 +26,7 @@ template <class Batch, u32 ROOM>
 class Batches {
  public:
   // `has_result(index)` is asked of a few items beyond the first, the same in every wave. The more
-  // have one, the shorter the tiles, though never shorter than those whose results all fit.
+  // have one, the shorter the tiles, though never in more rounds than if all results had to fit.
   template <class HasResult>
   WW_DEVICE Batches(u64 len, Batching batching, HasResult has_result) : len_(len) {
     const u32 all = u32(min(div_ceil(len, BLOCK_WAVES * Batch::ITEMS), 1u << 31));
@@ -42,7 +42,7 @@ class Batches {
       batches = min(batches, 1 + (ROOM - BATCH_LEN) * (WAVE_SIZE + 1) / (BATCH_LEN * (hits + 1)));
       // Rounds of equal length spare a last one that leaves much of the device idle.
       const u32 rounds = div_ceil(share, batches);
-      batches = max(div_ceil(share, rounds), ROOM / BATCH_LEN);
+      batches = div_ceil(share, rounds);
     }
     wave_items_ = batches * Batch::ITEMS;
   }

@@ -25,10 +25,11 @@ pub(crate) struct Division {
 pub(crate) fn divide(device: &DeviceInfo, shape: BatchShape, len: usize) -> Division {
     let spread = device.multiprocessors.max(1) * shape.block().resident_blocks;
     let all = shape.block().tiles(len);
-    let tiles = |batches: u32| all.min(spread as usize).max(all.div_ceil(batches as usize));
+    let least_tiles = all.min(spread as usize).max(all.div_ceil(shape.most_batches as usize));
+    let most_rounds = all.div_ceil((spread * shape.read_once().most_batches) as usize);
     Division {
         batching: Batching { spread, most_batches: shape.most_batches },
-        work: Work::tiles(tiles(shape.most_batches) as u64),
-        most_tiles: tiles(shape.read_once().most_batches),
+        work: Work::tiles(least_tiles as u64),
+        most_tiles: all.min(most_rounds * spread as usize),
     }
 }
