@@ -11,6 +11,10 @@ struct Couple {
   Second second;
 };
 
+// A T's bytes with an alignment of at most 4, so that a `Couple` has little padding.
+template <class T, class Word = typename AlignedWords<sizeof(T)>::Word>
+using WordsOf = Vector<Word, sizeof(T) / sizeof(Word)>;
+
 // Where a compaction's results go: items, and their number. Either may be absent.
 template <class T>
 struct CountedOutput {

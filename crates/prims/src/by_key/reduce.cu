@@ -10,7 +10,7 @@ struct ReduceByKey {
   using Keyed = KeyedTiles<Key, Same, T, Op, LEN, ROWS, ROOM>;
   using Keys = typename Keyed::Keys;
   using Total = Wide<T>;
-  using Staged = Couple<Key, Total>;
+  using Staged = Couple<WordsOf<Key>, WordsOf<Total>>;
 
   struct Params {
     KeyedInput<Key, T> input;
@@ -46,7 +46,7 @@ struct ReduceByKey {
             scan_runs(batch.values, batch.heads, last_run, op, Unchanged{},
                       [&](u32 row, const Vector<Total, LEN>& before, const Vector<Total, LEN>&) {
                         const typename Keys::Row keys = batch.keys.get(row);
-                        packer.pack_row(row, [&](u32 i) { return Staged{keys[i], before[i]}; });
+                        packer.pack_row(row, [&](u32 i) { return stage(keys[i], before[i]); });
                       });
         if (stages) {
           last_staged_run = last_run;
@@ -70,11 +70,12 @@ struct ReduceByKey {
       // Only the wave's first head ends a run that started before the wave.
       const auto flush = [&](u32 held) {
         if (held > 0) {
-          params.keys.put_all(run, held, [&](u32 i) { return packed[i].first; });
+          const auto total_before = [&](u32 i) { return bit_cast<Total>(packed[i].second); };
+          params.keys.put_all(run, held, [&](u32 i) { return bit_cast<Key>(packed[i].first); });
           params.totals.put_all(run, held - 1,
-                                [&](u32 i) { return narrow<T>(packed[i + 1].second); });
+                                [&](u32 i) { return narrow<T>(total_before(i + 1)); });
           if (lane_index() == 0 && run > 0) {
-            const Total own_part = packed[0].second;
+            const Total own_part = total_before(0);
             params.totals.put(
                 run - 1,
                 narrow<T>(run == before.heads() ? op(before.total(), own_part) : own_part));
@@ -86,6 +87,10 @@ struct ReduceByKey {
 
       Keyed::Tiles::in_rounds(own, take, meet, flush);
     });
+  }
+
+  static WW_DEVICE Staged stage(Key key, Total before) {
+    return {bit_cast<WordsOf<Key>>(key), bit_cast<WordsOf<Total>>(before)};
   }
 
   static WW_DEVICE void report(const Params& params, u64 runs) {

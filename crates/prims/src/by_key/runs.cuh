@@ -17,8 +17,8 @@ namespace ww {
 template <class Total>
 struct Carry {
   using Word = typename AlignedWords<sizeof(Total)>::Word;
-  using HeadWords = Vector<Word, sizeof(u64) / sizeof(Word)>;
-  using TotalWords = Vector<Word, sizeof(Total) / sizeof(Word)>;
+  using HeadWords = WordsOf<u64, Word>;
+  using TotalWords = WordsOf<Total>;
 
   HeadWords head_words;
   TotalWords total_words;

@@ -117,15 +117,12 @@ struct WritePairs : PlainWriter {
 // For `KeepHeads`. Each head writes its own key, and the length of the run before it.
 template <class Key, class Count>
 struct WriteRuns : PlainWriter {
-  // The key's own alignment would pad the position.
-  using Word = typename AlignedWords<sizeof(Key)>::Word;
-  using Words = Vector<Word, sizeof(Key) / sizeof(Word)>;
-  using Staged = Couple<Words, u16>;
+  using Staged = Couple<WordsOf<Key>, u16>;
   using Targets = Outputs<Key, Count>;
   static constexpr bool MEASURES_GAPS = true;
 
   static WW_DEVICE Staged stage(Key key, Nothing, u32 position) {
-    return {bit_cast<Words>(key), u16(position)};
+    return {bit_cast<WordsOf<Key>>(key), u16(position)};
   }
   static WW_DEVICE u32 position(const Staged& staged) { return staged.second; }
 

@@ -113,19 +113,20 @@ pub(super) fn of_items(target: &Target, item_bytes: u32, value_bytes: u32) -> Ba
 }
 
 /// Half floats are summed in 4 bytes, and no total takes less than a register.
-fn keyed_bytes(key_bytes: u32, value_bytes: u32) -> u32 {
-    couple_bytes(key_bytes, value_bytes.max(4))
+fn total_bytes(value_bytes: u32) -> u32 {
+    value_bytes.max(4)
 }
 
 pub(crate) fn reduce_by_key(target: &Target, key_bytes: u32, value_bytes: u32) -> BatchShape {
-    let weight = keyed_bytes(key_bytes, value_bytes);
+    let weight = (key_bytes + total_bytes(value_bytes)).next_multiple_of(4);
     let resident_blocks = if weight <= 16 { 3 } else { 2 };
     let batch = RowShape::new(&[key_bytes, value_bytes.max(1)], 96 / weight, resident_blocks);
     BatchShape::filling(target, batch, weight, 6)
 }
 
 pub(crate) fn scan_by_key(target: &Target, key_bytes: u32, value_bytes: u32) -> BatchShape {
-    let items = if is_large(target) { 224 } else { 128 } / keyed_bytes(key_bytes, value_bytes);
+    let weight = couple_bytes(key_bytes, total_bytes(value_bytes));
+    let items = if is_large(target) { 224 } else { 128 } / weight;
     let batch = RowShape::new(&[key_bytes, value_bytes.max(1)], items, 2);
     BatchShape { batch, room: None, most_batches: 1 }
 }
