@@ -17,6 +17,8 @@ pub(crate) fn pass(target: &Target, key: DType, value_bytes: u32, len: usize) ->
     let item_bytes = key.container_bytes() + value_bytes;
     match (is_large(target), item_bytes) {
         (true, _) if len <= 3 << 18 => Shape::new(256, 16, 2),
+        // Ordered keys are slow in about 256 tiles, which the next shape would make of these.
+        (true, 6) if (7 << 18..=17 << 17).contains(&len) => Shape::new(256, 36, 2),
         (true, 5 | 6) if len <= 3 << 21 => Shape::new(256, 32, 2),
         (true, ..=8) if len <= 1 << 21 => Shape::new(384, 24, 2),
         (false, _) if len <= 1 << 22 => Shape::new(256, 12, 2),
@@ -45,7 +47,11 @@ pub(crate) fn stagger_pauses(key_bytes: u32, value_bytes: u32) -> u32 {
 /// Whether the count and the passes start while the launch before them ends. That saves a few
 /// microseconds, but loses more if a long input takes several passes.
 pub(crate) fn starts_early(key_bytes: u32, len: usize) -> bool {
-    len <= if key_bytes == 1 { 1 << 24 } else { 1 << 21 }
+    match key_bytes {
+        1 => len <= 1 << 24,
+        2 => len <= 5 << 19,
+        _ => len <= 1 << 21,
+    }
 }
 
 /// Whether the finish, of `blocks`, then does so too. Blocks that start early crowd onto the
