@@ -68,7 +68,8 @@ impl Teams {
         let turn = shape.items * vector_len(item_bytes);
 
         // A segment of the mean length takes a few turns, unless threads would be idle.
-        let lanes_for = |turns: u32| (len / count).div_ceil((turns * turn) as usize);
+        let mean = len / count;
+        let lanes_for = |turns: u32| mean.div_ceil((turns * turn) as usize);
         let for_mean = lanes_for(2).min(wave as usize).max(lanes_for(4)).next_power_of_two();
         let to_spare = 1 << (all_threads / count).max(1).ilog2();
         let threads = u32::try_from(for_mean.max(to_spare)).unwrap_or(u32::MAX).min(shape.threads);
@@ -76,7 +77,16 @@ impl Teams {
         // A segment may stay if it is quick, or a small part of what its waves do anyway.
         let quick = (turn * (8 * threads).max(wave)) as usize;
         let fair_share = len / (all_threads / threads.max(wave) as usize);
+        // So may one of up to twice the mean, unless that is so long that the backlog repays its
+        // own cost. It does so later if the teams alone keep the memory busy.
+        let is_busy = count >= 2 * device.multiprocessors as usize;
+        let longest_mean = if is_busy { 7 * quick } else { 2 * quick };
+        let usual = if mean <= longest_mean { 2 * mean } else { 0 };
         let spares_launch = len <= 2 * quick;
+
+        // Two teams share a block if that spares a second round.
+        let halves = threads == shape.threads && count.div_ceil(blocks as usize) == 2;
+        let threads = if halves { threads / 2 } else { threads };
         let blocks = u32::try_from(count.div_ceil((shape.threads / threads) as usize))
             .map_or(blocks, |needed| needed.min(blocks));
         Self {
@@ -84,7 +94,7 @@ impl Teams {
             blocks,
             most_shares: all_threads / wave as usize,
             longest_for_lanes: 4 * turn * threads,
-            longest_kept: if spares_launch { len } else { quick.max(fair_share / 8) },
+            longest_kept: if spares_launch { len } else { quick.max(fair_share / 8).max(usual) },
             least_share: 2 * turn * wave - vector_len(item_bytes),
         }
     }

@@ -142,6 +142,18 @@ fn teams_of_any_size_pass_on_the_segments_that_are_too_long() {
 }
 
 #[test]
+fn teams_keep_long_segments_that_are_near_the_mean() {
+    // Three segments have a block each, and six share theirs in twos. The second is passed on.
+    let sizes = [40_000, 150_000, 3, 65_000, 0, 50_000];
+    let stream = shared("emu:wave64,multiprocessors=1").stream().unwrap();
+    for count in [3, 6] {
+        let layout = Layout::offsets(&stream, DType::U32, &sizes[..count]);
+        check_reduce(&stream, &layout, KINDS[0], 0);
+        check_order(&stream, &layout);
+    }
+}
+
+#[test]
 fn a_wave_with_a_full_backlog_reduces_long_segments_itself() {
     for device in ["emu:rdna,max_blocks=1", "emu:wave64,multiprocessors=1,max_blocks=1"] {
         // The first wave gets more long segments than it can list, and then more huge ones.
