@@ -126,11 +126,13 @@ pub(crate) fn sieve(
         _ => safely(threads),
     };
     // Small blocks leave room for those of the next launch, and short tiles spread the candidates.
-    let draw_threads = if len <= multiprocessors << 13 { 64 } else { 256 };
+    let keys_per_draw = 3 * sought;
+    let has_few_draws = len <= (multiprocessors << 13).max(256 * keys_per_draw as usize);
+    let draw_threads = if has_few_draws { 64 } else { 256 };
     let sift_items = if len <= multiprocessors << 14 { 16 } else { 32 };
     Some(SieveTuning {
         splitters,
-        keys_per_draw: 3 * sought,
+        keys_per_draw,
         slack,
         most_candidates: len.min(room * sought as usize),
         draw: Shape::new(draw_threads, 4, 4),

@@ -49,9 +49,12 @@ struct SiftCandidates {
     }
   }
 
-  // How many splitters must beat the bound. Each draw has a chance of k in `len` to be a result.
+  // How many splitters must beat the bound. A splitter is a result if any of its draws is, and
+  // inclusion and exclusion to the third term bounds that chance from above.
   static WW_DEVICE u32 least_rank(const Params& sieve) {
-    const f32 chance = f32(sieve.problem.k) * f32(sieve.draws()) / f32(sieve.len());
+    const f32 of_draw = min(f32(sieve.problem.k) / f32(sieve.len()), 1);
+    const f32 hits = of_draw * f32(sieve.draws());
+    const f32 chance = hits - hits * (hits - of_draw) / 2 + hits * hits * hits / 6;
     return u32(min(chance, 1) * f32(sieve.splitter_count)) + sieve.slack;
   }
 
