@@ -2,7 +2,7 @@
 
 use gpu_core::DeviceInfo;
 
-use super::{MIDDLE_SCAN, SHORT_SCAN, Shape, is_large};
+use super::{SHORT_SCAN, Shape, is_large, middle_scan};
 
 /// Its items are words.
 pub(crate) const CLEAR_STATES: Shape = Shape::new(256, 4, 4);
@@ -37,8 +37,8 @@ pub(crate) fn scan(
         if is_large && plain.tiles(len) <= multiprocessors / 2 {
             return Shape { resident_blocks: if is_plain { 4 } else { 2 }, ..SHORT_SCAN };
         }
-        if is_large && is_plain && widest == 4 && MIDDLE_SCAN.tiles(len) <= 8 * multiprocessors {
-            return MIDDLE_SCAN;
+        if is_large && is_plain && widest >= 4 && len <= multiprocessors << 16 {
+            return middle_scan(widest);
         }
         return if is_plain { plain } else { Shape { items: plain.items / 2, ..plain } };
     }

@@ -62,8 +62,10 @@ pub(crate) fn reduce(item_bytes: u32) -> Shape {
 /// For an input that would leave the device idle in the tiles of [`scan`].
 const SHORT_SCAN: Shape = Shape::new(256, 16, 4);
 
-/// For an input of 4-byte items that would fill the device unevenly in the tiles of [`scan`].
-const MIDDLE_SCAN: Shape = Shape::new(256, 32, 4);
+/// For an input of 4- or 8-byte items that would fill the device unevenly in the tiles of [`scan`].
+fn middle_scan(item_bytes: u32) -> Shape {
+    if item_bytes == 8 { Shape::new(256, 20, 3) } else { Shape::new(256, 32, 4) }
+}
 
 pub(crate) fn scan(target: &Target, item_bytes: u32) -> Shape {
     match (is_large(target), item_bytes) {
@@ -94,7 +96,7 @@ pub fn tile_lens(target: &Target, item_bytes: u32, value_bytes: u32) -> [(&'stat
     [
         ("reduce", reduce(item_bytes)),
         ("scan", SHORT_SCAN),
-        ("scan", MIDDLE_SCAN),
+        ("scan", middle_scan(item_bytes)),
         ("scan", scan(target, item_bytes)),
         ("select", compact::of_items(target, item_bytes, value_bytes).block()),
         ("by key", compact::reduce_by_key(target, item_bytes, value_bytes).block()),

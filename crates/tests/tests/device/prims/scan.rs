@@ -35,8 +35,8 @@ fn every_type_and_operator_around_tile_edges(device: Device) {
 #[apply(every_device)]
 fn longer_tiles_end_whole_or_cut(device: Device) {
     let stream = device.stream().unwrap();
-    let tiles = 5 * device.info().multiprocessors as usize;
-    for dtype in [DType::U32, DType::F32] {
+    for (dtype, tiles_each) in [(DType::U32, 5), (DType::F32, 5), (DType::U64, 9)] {
+        let tiles = tiles_each * device.info().multiprocessors as usize;
         let pattern = fold::exact_pattern(dtype, op::Sum, Pattern::Wild);
         for tile in tile_lens(&device, "scan", dtype, None) {
             for (len, is_exclusive) in [(tiles * tile, true), (tiles * tile + 1, false)] {
