@@ -91,6 +91,12 @@ pub(crate) fn finish(target: &Target, key_bytes: u32, value_bytes: u32) -> (Shap
     }
 }
 
+/// The largest bucket that a plan may expect. Negative `f32` count their mantissas backward, which
+/// evens out a digit's counts and so hides the buckets that small mantissas fill.
+pub(crate) fn bucket_room(key: DType, finish: Shape) -> u32 {
+    if key == DType::F32 { finish.tile_len() / 7 * 5 } else { finish.tile_len() }
+}
+
 /// About how many items a block of the finish takes: whole tiles, and few enough that the last
 /// blocks leave the device idle only briefly.
 pub(crate) fn stretch_len(device: &DeviceInfo, finish: Shape, len: usize) -> u32 {

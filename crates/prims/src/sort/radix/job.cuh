@@ -95,7 +95,7 @@ struct SortJob {
   u64 sorted_bits;  // Of their ordinals.
   u32 lowest_bit;
   u32 digits;
-  u32 bucket_room;    // The most items that the finish sorts at once; 0 if there is no finish.
+  u32 bucket_room;    // The largest bucket to plan for; 0 if there is no finish.
   u32 stretch_len;    // About how many items a block of the finish takes.
   Span<u64> counts;   // DIGITS zeroed words for each digit.
   Span<u64> control;  // A zeroed `Control`.

@@ -240,7 +240,7 @@ impl Steps {
             pass.work(len).per_multiprocessor(pass.resident_blocks),
             Work::items(len as u64, stretch_len),
         ];
-        let bucket_room = if can_finish { finish.tile_len() } else { 0 };
+        let bucket_room = if can_finish { tuning::bucket_room(order.dtype, finish) } else { 0 };
         Self { specs, work, tiles: pass.tiles(len), bucket_room, stretch_len, starts_early }
     }
 }
