@@ -191,8 +191,8 @@ fn chunks_pool_their_samples_and_merge_their_lists(#[values(1, 8)] multiprocesso
     rows.check(data.upload(&stream), Some(Segments::Rows(25_000)), 200);
 }
 
-/// Each call draws other splitters. With one multiprocessor they are so few that about one call in
-/// five gets too few candidates, and as many get too many.
+/// Each call draws other splitters. With one multiprocessor they are so few that about three calls
+/// in ten get too few candidates, and some too many.
 #[rstest]
 #[case(1, 60)]
 #[case(8, 1)]
@@ -238,7 +238,7 @@ fn the_bound_may_be_any_special_float(device: Device) {
 #[apply(every_device)]
 fn chunks_of_many_tiles_start_anywhere(device: Device) {
     let stream = device.stream().unwrap();
-    for (dtype, len) in WIDTHS.into_iter().zip([SPLIT, SPLIT, 150_000, SPLIT]) {
+    for (dtype, len) in WIDTHS.into_iter().zip([SPLIT, SPLIT, 200_000, SPLIT]) {
         let data = Data::new(dtype, len, Pattern::Numbers, 4);
         let keys = data.gather(&[0]).then(&data).upload(&stream);
         check_flat_and_as_segment(keys.slice(1..).unwrap(), &data, true, &[50, MANY]);
